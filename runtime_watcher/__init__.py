@@ -1,0 +1,1 @@
+"""Keeps the environment of a running program in step with Hyac Env."""

@@ -1,0 +1,78 @@
+"""The published document: one for each application, sealed, and followed by change streams.
+
+    {_id, app_id, version, epoch, revision, published_at, key_id, wrapped_keys: [sealed key],
+     environment_variables: [{key, value: sealed}],
+     candidate: null | {rollout, revision, selector, environment_variables}}
+
+`_id` is the `app_id`, so that a delete event names the application. `key_id` names the key that
+sealed the values. `wrapped_keys` holds that key sealed under the server's keyring and, during a
+rotation, under the application's next key: whoever has any one of the three can read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from runtime_watcher.protocol.snapshot import (
+    Candidate,
+    Selector,
+    Snapshot,
+    check_version,
+    required,
+)
+
+if TYPE_CHECKING:
+    from runtime_watcher.sealing import Keyring
+
+COLLECTION = "hyac_published"
+DEFAULT_DATABASE = "hyac_env"
+
+
+class PublishedReader:
+    """Turns one application's documents into snapshots, unsealing only the values that changed."""
+
+    def __init__(self, app_id: str, keyring: Keyring) -> None:
+        self._app_id = app_id
+        self._keyring = keyring
+        self._opened: dict[tuple[str, str], str] = {}
+
+    def read(self, document: Mapping[str, Any]) -> Snapshot:
+        """Raise ProtocolError if the document is malformed, SealError if it does not open."""
+        check_version(document)
+        keyring = self._keyring.unwrap(
+            required(document, "key_id", str),
+            required(document, "wrapped_keys", list),
+            self._app_id,
+        )
+        opened: dict[tuple[str, str], str] = {}
+
+        def variables(holder: object) -> dict[str, str]:
+            found = {}
+            for entry in required(holder, "environment_variables", list):
+                try:
+                    pair = entry["key"], entry["value"]
+                    value = self._opened[pair]
+                except (KeyError, TypeError):
+                    pair = required(entry, "key", str), required(entry, "value", str)
+                    value = keyring.open(pair[1], self._app_id, pair[0])
+                found[pair[0]] = opened[pair] = value
+            return found
+
+        candidate = document.get("candidate")
+        snapshot = Snapshot(
+            self._app_id,
+            required(document, "epoch", str),
+            required(document, "revision", int),
+            variables(document),
+            None
+            if candidate is None
+            else Candidate(
+                required(candidate, "rollout", str),
+                required(candidate, "revision", int),
+                variables(candidate),
+                Selector.from_json(required(candidate, "selector", dict)),
+            ),
+        )
+        self._opened = opened
+        return snapshot

@@ -1,0 +1,52 @@
+"""What a container tells the server about its instances: names only, never a value.
+
+`POST A/reports/` takes `{"version": 1, "instances": [InstanceReport]}` with a read or write token.
+A container sends it promptly after each change, and at least every REPORT_SECONDS.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+REPORT_SECONDS = 5.0
+# An instance that has not been reported for this long is no longer listed as live.
+EXPIRY_SECONDS = 20.0
+MAX_INSTANCES_PER_REPORT = 500
+
+RUNNING = "running"
+EXITED = "exited"  # It ended cleanly, or was told to. Nothing else excuses it from a delivery.
+CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class InstanceReport:
+    # Unique to a process. In restart mode it stands for the command, across its restarts.
+    id: str
+    # The stable id by which a rollout's selector chooses.
+    container: str
+    hostname: str
+    pid: int
+    # What the process has really applied. `rollout` is set if that is a candidate.
+    epoch: str
+    revision: int
+    rollout: str | None = None
+    # The rollout whose candidate was handed to this instance, even if it died of it unapplied.
+    offered_rollout: str | None = None
+    state: str = RUNNING
+    # Seconds since it started, so that the container's clock does not matter.
+    age: float = 0.0
+    mode: str = "hot"  # hot, restart, signal or library
+    source: str = "gateway"  # gateway or direct
+    labels: dict[str, str] = field(default_factory=dict)
+    # Keys that were not applied because they load code.
+    refused: list[str] = field(default_factory=list)
+    # "callback name: ExceptionType" for each callback whose latest call raised or is stuck.
+    callback_failures: list[str] = field(default_factory=list)
+    # The health command's verdict since the last change; None without one.
+    healthy: bool | None = None
+    # Read tracking. With `tracking` false, the four lists say nothing.
+    tracking: bool = False
+    read: list[str] = field(default_factory=list)
+    never_read: list[str] = field(default_factory=list)
+    restart_needed: list[str] = field(default_factory=list)
+    may_need_restart: list[str] = field(default_factory=list)
