@@ -1,0 +1,1 @@
+"""What tests share: real services, processes and a browser. tests/conftest.py has the guide."""

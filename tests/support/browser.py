@@ -1,0 +1,52 @@
+"""Chromium, driven by Playwright."""
+
+import shutil
+
+import pytest
+
+_NAMES = ["chromium", "chromium-browser", "google-chrome"]
+_REPORT_VIOLATIONS = """
+document.addEventListener("securitypolicyviolation", (event) => window.reportViolation(
+    `${event.violatedDirective} blocked ${event.blockedURI} at ${event.sourceFile}`));
+"""
+
+
+# Not for the session: Playwright keeps an event loop running in this thread, and a later test
+# could not call asyncio.run().
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    program = next(filter(None, map(shutil.which, _NAMES)), None)
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Django takes that loop for a sign that a query would block one.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page_problems():
+    problems = []
+    yield problems
+    assert not problems, "the browser reported:\n" + "\n".join(problems)
+
+
+@pytest.fixture
+def new_page(browser, page_problems, cleanup):
+    def open_page(**options):
+        context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
+        cleanup.callback(context.close)
+        context.expose_function("reportViolation", lambda text: page_problems.append(text))
+        context.add_init_script(_REPORT_VIOLATIONS)
+        context.on("weberror", lambda event: page_problems.append(str(event.error)))
+        return context.new_page()
+
+    return open_page
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

@@ -1,0 +1,53 @@
+"""The in-process Django site, on a throwaway database. Loaded only once Django is set up."""
+
+import pytest
+from django.core.cache import cache
+from django.core.management import call_command
+from django.db import connection
+
+_ALWAYS_ON_THE_DATABASE = ("tests/applications/", "tests/envvars/", "tests/hyac_site/")
+_NEVER_ON_THE_DATABASE = ("tests/hyac_site/stack/",)
+# Written by migrations alone, and large or cached by Django.
+_KEPT = {"django_migrations", "django_content_type", "auth_permission"}
+
+
+def _collections():
+    database = connection.database
+    return [database[name] for name in database.list_collection_names() if name not in _KEPT]
+
+
+@pytest.fixture(scope="session")
+def migrated(mongod, redis_server, django_db_blocker):
+    """Migrates, and returns the documents that the migrations made."""
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+        yield {collection.name: list(collection.find()) for collection in _collections()}
+
+
+@pytest.fixture
+def db(migrated, redis_server):
+    for collection in _collections():
+        collection.delete_many({})
+    for name, documents in migrated.items():
+        if documents:
+            connection.database[name].insert_many(documents)
+    with redis_server.client() as client:
+        client.flushdb()
+    cache.clear()
+
+
+@pytest.fixture
+def _django_db_helper(db):
+    """Takes the place of pytest-django's own, which would create and flush a database."""
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(migrated):
+    """Likewise."""
+
+
+@pytest.fixture(autouse=True)
+def _db_by_folder(request):
+    test = request.node.nodeid
+    if test.startswith(_ALWAYS_ON_THE_DATABASE) and not test.startswith(_NEVER_ON_THE_DATABASE):
+        request.getfixturevalue("db")
