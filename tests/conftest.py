@@ -20,6 +20,18 @@ Processes
     from tests.support.waiting import wait_until      wait_until(lambda: ..., timeout=60)
     from tests.support.processes import ROOT, Process, child_environment
 
+The whole product, as processes (no Django needed here)
+    stack              a server, a Celery worker and beat on a database of their own, shared by the
+                       session: make your own application, and never stop a part.
+                       .url, .port, .token, .admin_user, .admin_password, .mongo_url, .logs,
+                       .environment (for manage.py), .manage(*arguments), and from support/api.py:
+                       .create_application({K: V}), .create_token(app_id, scope),
+                       .change(app_id, {K: V}, unset=[K]), .watcher_environment(app_id, scope),
+                       .variables(app_id), .instances(app_id), .call(method, path, json), .http
+    start_stack(**environment)   the same for one test (10 s or more), with its own MongoDB and
+                       Redis. .mongo, .redis, .server, .worker and .beat each have .stop(),
+                       .kill() and .start().
+
 Browser
     page               a Chromium page. A script error or a CSP violation fails the test.
     new_page(**context_options)   another, with its own cookies
@@ -27,6 +39,7 @@ Browser
 Django, in this process
     db                 the migrated database, emptied before the test, and an empty Redis. It is
                        automatic under tests/applications, tests/envvars and tests/hyac_site.
+    server             a real server process on that database, with no Celery: .url, .port, .log
     site_environment   the HYAC_* variables that point a manage.py process at that database
     tests/fixtures.py has users, applications and API clients.
 
@@ -75,7 +88,7 @@ def pytest_configure(config):
     # So that no manage.py that a test runs can find the developer's own .data.
     os.environ["HYAC_DATA_DIR"] = str(shared.folder)
 
-    plugins = ["tests.support.services", "tests.support.browser"]
+    plugins = ["tests.support.services", "tests.support.stack", "tests.support.browser"]
     if importlib.util.find_spec("django") and importlib.util.find_spec("hyac_site.settings"):
         _set_up_django(config, shared)
         plugins += ["tests.support.site", "tests.fixtures"]

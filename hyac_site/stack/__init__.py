@@ -1,7 +1,7 @@
 """The local stack: MongoDB, Redis, the server and Celery as child processes on loopback.
 
-Tests start their services with the same classes, so `child`, `files`, `ports`, `mongo` and
-`redis` need no Django and run on the watcher's oldest Python.
+Tests start their services with the same classes, so this package needs no Django and runs on the
+watcher's oldest Python.
 """
 
 

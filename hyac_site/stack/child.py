@@ -55,6 +55,7 @@ class Child:
         self.log = log
         self.environment = environment
         self._started: tuple[subprocess.Popen[bytes], Guard] | None = None
+        self._terminated = False
 
     @property
     def pid(self) -> int:
@@ -84,6 +85,16 @@ class Child:
                 start_new_session=True,
             )
         self._started = process, Guard(process.pid)
+        self._terminated = False
+
+    def run(self) -> None:
+        """Run the program to its end, which must be a success."""
+        try:
+            self.spawn()
+            if self._process.wait():
+                self.check()
+        finally:
+            self.stop()
 
     def check(self) -> None:
         """Raise, with the end of the log, if the program has exited."""
@@ -105,10 +116,16 @@ class Child:
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
 
+    def terminate(self) -> None:
+        """Send SIGTERM, once: many programs give up their work on a second one."""
+        if self.running and not self._terminated:
+            self._terminated = True
+            self.send_signal(signal.SIGTERM)
+
     def stop(self, grace: float = 30) -> None:
         """Ask the program to stop, and kill what is left of it after `grace` seconds."""
+        self.terminate()
         if self.running:
-            self.send_signal(signal.SIGTERM)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(grace)
         self.kill()

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pymongo import MongoClient
-from pymongo.errors import ConnectionFailure, OperationFailure
+from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
 from hyac_site.stack import StackError
 from hyac_site.stack.child import Child
@@ -51,11 +51,12 @@ class Mongo(Child):
             command += ["--keyFile", str(self._key_file)]
         super().__init__("MongoDB", [*command, *options], log or folder / "mongod.log")
 
-    def url(self, database: str = "") -> str:
-        if not self.password:
-            return f"mongodb://{self.address}/{database}?directConnection=true"
-        login = f"{USER}:{quote(self.password, safe='')}"
-        return f"mongodb://{login}@{self.address}/{database}?directConnection=true&authSource=admin"
+    def url(self, database: str = "", *, direct: bool = True) -> str:
+        """A `direct` client stays with this address, and does not look for the other members."""
+        login = f"{USER}:{quote(self.password, safe='')}@" if self.password else ""
+        options = ["directConnection=true"] if direct else []
+        options += ["authSource=admin"] if self.password else []
+        return f"mongodb://{login}{self.address}/{database}?{'&'.join(options)}".rstrip("?")
 
     def client(self) -> MongoClient[dict[str, Any]]:
         return MongoClient(self.url())
@@ -63,20 +64,27 @@ class Mongo(Child):
     def start(self) -> None:
         """Return once it takes writes. A first start that was cut short is completed."""
         self.listen()
+        try:
+            self._set_up()
+        except PyMongoError as error:
+            self.check()
+            raise StackError(f"MongoDB could not be set up: {error}. See {self.log}.") from error
+
+    def listen(self) -> None:
+        """Start the process and wait until it answers, without forming a replica set."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.password and not self._key_file.exists():
+            write_private(self._key_file, secrets.token_hex(48))
+        self.spawn()
+        self.wait_for(self._answers)
+
+    def _set_up(self) -> None:
         with self._anonymous_client() as anonymous:
             if self.replica_set:
                 self._form_replica_set(anonymous)
             self.wait_for(lambda: anonymous.admin.command("hello")["isWritablePrimary"])
             if self.password and not self._can_log_in():
                 self._create_user(anonymous)
-
-    def listen(self) -> None:
-        """Start the process and wait until it answers, without forming a replica set."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if self.password and not self._key_file.exists():
-            write_private(self._key_file, secrets.token_hex(48))
-        self.spawn()
-        self.wait_for(self._answers)
 
     def _anonymous_client(self, **options: Any) -> MongoClient[dict[str, Any]]:
         return MongoClient(self.address, directConnection=True, **options)
@@ -132,5 +140,5 @@ class Mongo(Child):
     def _wrong_password(self) -> StackError:
         return StackError(
             f"the database in {self.folder} was made with another password. "
-            "Put back the server.env that belongs to it, or use a new data folder."
+            "Put back the services.json that belongs to it, or use a new data folder."
         )

@@ -1,9 +1,16 @@
 """The in-process Django site, on a throwaway database. Loaded only once Django is set up."""
 
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
 import pytest
 from django.core.cache import cache
 from django.core.management import call_command
 from django.db import connection
+
+from hyac_site.stack.site import Server
+from tests.support.processes import child_environment
 
 _ALWAYS_ON_THE_DATABASE = ("tests/applications/", "tests/envvars/", "tests/hyac_site/")
 _NEVER_ON_THE_DATABASE = ("tests/hyac_site/stack/",)
@@ -51,3 +58,23 @@ def _db_by_folder(request):
     test = request.node.nodeid
     if test.startswith(_ALWAYS_ON_THE_DATABASE) and not test.startswith(_NEVER_ON_THE_DATABASE):
         request.getfixturevalue("db")
+
+
+@pytest.fixture(scope="session")
+def _server_process(site_environment):
+    port = urlsplit(site_environment["HYAC_PUBLIC_URL"]).port
+    log = Path(site_environment["HYAC_DATA_DIR"]) / "server.log"
+    process = Server(port, log, child_environment(site_environment), sys.executable)
+    try:
+        process.start()
+        yield process
+    finally:
+        process.kill()
+
+
+@pytest.fixture
+def server(db, _server_process):
+    start = _server_process.log.stat().st_size
+    yield _server_process
+    # pytest shows this if the test failed.
+    print(_server_process.log.read_bytes()[start:].decode(errors="replace"))

@@ -1,0 +1,72 @@
+"""Installs the pinned requirements and this project into .venv, then becomes its Python."""
+
+import fcntl
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin" / "python"
+
+
+def main(arguments: list[str]) -> None:
+    requirements = ["requirements.txt"]
+    if arguments[:1] == ["--dev"]:
+        requirements.append("requirements-dev.txt")
+        arguments = arguments[1:]
+    # So that pip is ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        VENV.mkdir(exist_ok=True)
+        # Stacks that start side by side share one .venv.
+        with (VENV / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            create()
+            for name in requirements:
+                install(name, "--requirement", name)
+            install("pyproject.toml", "--no-build-isolation", "--no-deps", "--editable", ".")
+    except OSError as error:
+        sys.exit(f"error: cannot prepare {VENV}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    os.execv(PYTHON, [PYTHON, *arguments])
+
+
+def create() -> None:
+    if PYTHON.exists() and (VENV / "bin" / "pip").exists():
+        return
+    print(f"Making {VENV} ...", flush=True)
+    # The Python that it was made with may be gone, and what was installed for it is of no use.
+    for stale in [*VENV.glob("*.installed"), *VENV.glob("bin/python*")]:
+        stale.unlink()
+    if subprocess.run([sys.executable, "-m", "venv", VENV]).returncode:
+        sys.exit(f"error: {sys.executable} could not make {VENV}. The cause is above.")
+
+
+def install(name: str, *arguments: str) -> None:
+    """Run pip, unless it has been run here for the file `name` as it is now."""
+    stamp = VENV / f"{name}.installed"
+    digest = hashlib.sha256(bytes(ROOT) + (ROOT / name).read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    print(f"Installing from {name} (once) ...", flush=True)
+    command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *arguments]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as pip:
+        try:
+            for line in pip.stdout or []:
+                if line.startswith(("Collecting", "Installing collected")):
+                    print(" ", line.split(" (")[0].split(":")[0].strip(), flush=True)
+        except KeyboardInterrupt:
+            pip.terminate()
+            raise
+    if pip.returncode:
+        sys.exit(f"error: pip could not install from {name}. Mend the cause above, and try again.")
+    stamp.write_text(digest)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
