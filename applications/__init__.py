@@ -1,0 +1,1 @@
+"""Who may do what: users, applications, roles, tokens and the audit log."""

@@ -1,0 +1,179 @@
+"""Transactions that retry, and the way round the ORM for the path from a write to a watcher.
+
+The ORM spends about a millisecond on building each query. `find` and `Batch` use the same models,
+in the same transaction, without that cost.
+"""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC
+from typing import Any, TypeVar
+
+from bson import ObjectId
+from django.db import DatabaseError, connections, models
+from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
+from pymongo.client_session import ClientSession
+from pymongo.collection import Collection
+from pymongo.errors import (
+    ClientBulkWriteException,
+    ConnectionFailure,
+    OperationFailure,
+    PyMongoError,
+)
+from pymongo.read_concern import ReadConcern
+
+from applications.errors import Unavailable
+
+T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
+Document = dict[str, Any]
+
+CONFLICT_RETRY_SECONDS = 30
+OUTAGE_RETRY_SECONDS = 2
+_WRITE_CONFLICT = 112
+
+
+def _connection() -> Any:
+    return connections["default"]
+
+
+def session() -> ClientSession | None:
+    """The current transaction. A raw write that is not handed it survives a rollback."""
+    current: ClientSession | None = _connection().session
+    return current
+
+
+def collection(source: type[models.Model] | str) -> Collection[Document]:
+    name = source if isinstance(source, str) else source._meta.db_table
+    found: Collection[Document] = _connection().database[name]
+    return found
+
+
+def transact(work: Callable[[], T]) -> T:
+    """Run `work` in one transaction, again on a conflict, so it must have no other effects.
+
+    A nested call joins the outer transaction. The backend's own `atomic` neither retries nor
+    lets go of its session after a failed commit.
+    """
+    if session():
+        return work()
+    started = time.monotonic()
+    pause = 0.004
+    while True:
+        try:
+            return _attempt(work)
+        except (PyMongoError, DatabaseError) as error:
+            cause = driver_error(error)
+            if not cause or not cause.has_error_label("TransientTransactionError"):
+                raise
+            conflict = isinstance(cause, OperationFailure) and cause.code == _WRITE_CONFLICT
+            patience = CONFLICT_RETRY_SECONDS if conflict else OUTAGE_RETRY_SECONDS
+            if time.monotonic() - started > patience:
+                raise Unavailable(
+                    "MongoDB is busy or away. Nothing was changed; try again."
+                ) from error
+        time.sleep(random.uniform(0, pause))
+        pause = min(2 * pause, 0.1)
+
+
+def _attempt(work: Callable[[], T]) -> T:
+    connection = _connection()
+    # Leaving the block aborts a transaction that is still open.
+    with connection.database.client.start_session() as current:
+        current.start_transaction(read_concern=ReadConcern("snapshot"))
+        connection.session, connection.in_atomic_block_mongo = current, True
+        try:
+            result = work()
+            current.commit_transaction()
+            return result
+        finally:
+            connection.session, connection.in_atomic_block_mongo = None, False
+
+
+def driver_error(error: BaseException | None) -> PyMongoError | None:
+    """What pymongo raised, from under the wrappers of the ORM and of a bulk write."""
+    if isinstance(error, DatabaseError):
+        return driver_error(error.__cause__)
+    if isinstance(error, ClientBulkWriteException):
+        cause = error.error
+        if isinstance(cause, Mapping):
+            return OperationFailure(cause.get("errmsg", ""), cause.get("code"), cause)
+        return driver_error(cause) or error
+    return error if isinstance(error, PyMongoError) else None
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Whether MongoDB is away or between primaries, as opposed to our query being wrong."""
+    cause = driver_error(error)
+    labels = ("TransientTransactionError", "UnknownTransactionCommitResult", "RetryableWriteError")
+    return cause is not None and (
+        isinstance(cause, ConnectionFailure)
+        or cause.timeout
+        or any(map(cause.has_error_label, labels))
+    )
+
+
+def find(model: type[M], query: Document, **options: Any) -> Iterator[M]:
+    fields = model._meta.concrete_fields
+    for document in collection(model).find(query, session=session(), **options):
+        yield model.from_db("default", None, [_read(f, document) for f in fields])  # type: ignore[arg-type]
+
+
+def find_one(model: type[M], query: Document) -> M | None:
+    return next(find(model, query, limit=-1), None)
+
+
+def _read(field: Any, document: Document) -> Any:
+    if field.column not in document:
+        return field.get_default()
+    value = document[field.column]
+    if value is None:
+        return None
+    if isinstance(field, models.DateTimeField):
+        return value.replace(tzinfo=UTC)
+    target = field.target_field if field.is_relation else field
+    return target.to_python(value) if isinstance(target, models.UUIDField) else value
+
+
+class Batch:
+    """Writes to any collections, sent in one round trip. This needs MongoDB 8."""
+
+    def __init__(self) -> None:
+        self._connection = _connection()
+        self._writes: list[Any] = []
+
+    def insert(self, row: models.Model) -> None:
+        row.pk = row.pk or ObjectId()
+        self._writes.append(InsertOne(self._document(row), namespace=self._namespace(type(row))))
+
+    def put(self, row: models.Model, where: Document) -> None:
+        """Replace the row that matches `where`, or insert this one."""
+        self.replace(type(row), where, self._document(row))
+
+    def replace(self, source: type[models.Model] | str, where: Document, new: Document) -> None:
+        self._writes.append(ReplaceOne(where, new, upsert=True, namespace=self._namespace(source)))
+
+    def update(self, source: type[models.Model], where: Document, fields: Document) -> None:
+        self._writes.append(UpdateOne(where, {"$set": fields}, namespace=self._namespace(source)))
+
+    def delete(self, source: type[models.Model] | str, where: Document) -> None:
+        self._writes.append(DeleteMany(where, namespace=self._namespace(source)))
+
+    def send(self) -> None:
+        if self._writes:
+            self._connection.database.client.bulk_write(self._writes, session=session())
+        self._writes = []
+
+    def _namespace(self, source: type[models.Model] | str) -> str:
+        name = source if isinstance(source, str) else source._meta.db_table
+        return f"{self._connection.settings_dict['NAME']}.{name}"
+
+    def _document(self, row: models.Model) -> Document:
+        return {
+            str(field.column): value
+            if isinstance(field, models.JSONField)
+            else field.get_db_prep_save(value, self._connection)
+            for field in row._meta.concrete_fields
+            if (value := getattr(row, field.attname)) is not None or not field.primary_key
+        }

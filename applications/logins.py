@@ -1,0 +1,34 @@
+"""Audits sign-ins. These alone come by signal, because Django's own views perform them."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib.auth import signals
+from django.http import HttpRequest
+
+from applications import audit
+from applications.actors import Actor, Origin
+from applications.models import User
+
+
+def connect() -> None:
+    signals.user_logged_in.connect(_logged_in)
+    signals.user_logged_out.connect(_logged_out)
+    signals.user_login_failed.connect(_failed)
+
+
+def _logged_in(request: HttpRequest, user: User, **_: Any) -> None:
+    audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.succeed")
+
+
+def _logged_out(request: HttpRequest, user: User | None, **_: Any) -> None:
+    if user:
+        audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.end")
+
+
+def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **_: Any) -> None:
+    # An unknown name is not kept: it is often a password that was typed in the wrong box.
+    actor = Actor("unknown", Origin.of(request, "admin"))
+    if user := User.objects.filter(username=credentials.get("username") or "").first():
+        actor = replace(actor, name=user.username, username=user.username, user_id=user.pk.hex)
+    audit.record(actor, "login.fail")

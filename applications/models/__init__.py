@@ -1,0 +1,8 @@
+from applications.models import lookups
+from applications.models.application import Application
+from applications.models.audit import AuditEntry
+from applications.models.membership import Membership, Role
+from applications.models.token import Scope, Token
+from applications.models.user import User
+
+__all__ = ["Application", "AuditEntry", "Membership", "Role", "Scope", "Token", "User", "lookups"]

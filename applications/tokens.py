@@ -1,0 +1,126 @@
+"""Making, checking and revoking tokens: `hyac_<scope>_<lookup>_<secret>`."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import uuid
+from datetime import datetime, timedelta
+
+from bson import ObjectId
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor, Origin
+from applications.errors import Invalid, NotFound, Unauthenticated
+from applications.models import Application, Scope, Token, User
+
+_TEXT = re.compile(r"hyac_(?:personal|read|write)_([0-9a-f]{12})_[0-9a-f]{48}")
+_LAST_USED_PRECISION = timedelta(minutes=5)
+
+
+def create(
+    actor: Actor, app_id: str | None, name: str, scope: str, expires_at: datetime | None = None
+) -> tuple[Token, str]:
+    """A token for an application or, with no `app_id`, a personal one, and its only showing."""
+    lookup = secrets.token_hex(6)
+    text = f"hyac_{scope}_{lookup}_{secrets.token_hex(24)}"
+
+    def work() -> Token:
+        application = _holder(actor, app_id)
+        if scope not in ((Scope.READ, Scope.WRITE) if application else (Scope.PERSONAL,)):
+            raise Invalid({"scope": "an application's token is read or write"})
+        if expires_at and expires_at <= timezone.now():
+            raise Invalid({"expires_at": "this time is in the past"})
+        token = Token.objects.create(
+            name=name,
+            scope=scope,
+            application=application,
+            maker_id=uuid.UUID(actor.user_id),
+            maker_name=actor.username,
+            lookup=lookup,
+            digest=_digest(text),
+            expires_at=expires_at,
+        )
+        audit.record(
+            actor, "token.create", application, token=str(token.pk), name=name, scope=scope
+        )
+        return token
+
+    return database.transact(work), text
+
+
+def of(actor: Actor, app_id: str | None) -> QuerySet[Token]:
+    """An application's tokens or, with no `app_id`, the actor's personal ones."""
+    application = _holder(actor, app_id)
+    found = Token.objects.order_by("-created_at")
+    if application:
+        return found.filter(application=application)
+    return found.filter(maker_id=actor.user_id, scope=Scope.PERSONAL)
+
+
+def revoke(actor: Actor, app_id: str | None, token_id: str, reason: str = "") -> None:
+    def work() -> None:
+        candidates = of(actor, app_id)
+        token = candidates.filter(pk=token_id).first() if ObjectId.is_valid(token_id) else None
+        if not token:
+            raise NotFound("There is no such token.")
+        end(actor, token, reason)
+
+    database.transact(work)
+
+
+def end(actor: Actor, token: Token, reason: str) -> None:
+    """Revoke a token, in the transaction of a caller that has checked the actor's rights."""
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        detail = {"token": str(token.pk), "name": token.name}
+        audit.record(actor, "token.revoke", token.application, reason=reason, **detail)  # type: ignore[arg-type]
+
+
+def authenticate(text: str, origin: Origin) -> Actor:
+    match = _TEXT.fullmatch(text)
+    token = database.find_one(Token, {"lookup": match[1]}) if match else None
+    if not token or not hmac.compare_digest(token.digest, _digest(text)):
+        raise Unauthenticated("The token is not known here.")
+    actor = _actor_of(token, origin)
+    now = timezone.now()
+    if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return actor
+
+
+def recall(user_id: str, token_id: str, origin: Origin) -> Actor:
+    """An earlier actor, with the rights of now. Raises if their token or account has ended."""
+    if not token_id:
+        return Actor.of_user(_active_user(user_id), origin)
+    token = database.find_one(Token, {"_id": ObjectId(token_id)})
+    if not token:
+        raise Unauthenticated("The token was deleted with its application.")
+    return _actor_of(token, origin)
+
+
+def _actor_of(token: Token, origin: Origin) -> Actor:
+    if token.state != "active":
+        raise Unauthenticated(f"The token is {token.state}.")
+    maker = _active_user(token.maker_id.hex) if token.scope == Scope.PERSONAL else None
+    return Actor.of_token(token, maker, origin)
+
+
+def _active_user(user_id: str) -> User:
+    user = database.find_one(User, {"_id": user_id})
+    if not user or not user.is_active:
+        raise Unauthenticated("The account is closed.")
+    return user
+
+
+def _holder(actor: Actor, app_id: str | None) -> Application | None:
+    application = None if app_id is None else access.authorize(actor, app_id, Permission.MANAGE)
+    access.require_person(actor)
+    return application
+
+
+def _digest(text: str) -> str:
+    # The secret part has 192 random bits, so a slow or keyed hash would add nothing.
+    return hashlib.sha256(text.encode()).hexdigest()

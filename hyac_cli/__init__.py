@@ -1,0 +1,1 @@
+"""The `hyac` command. It speaks only HTTP."""
