@@ -1,0 +1,46 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from applications import audit
+from envvars.api.base import ViewSet
+
+
+class AuditEntrySerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    time = serializers.DateTimeField()
+    action = serializers.CharField()
+    notable = serializers.BooleanField()
+    actor = serializers.CharField()
+    person = serializers.CharField(source="username")
+    token_id = serializers.CharField()
+    origin = serializers.CharField()
+    address = serializers.CharField()
+    user_agent = serializers.CharField()
+    request_id = serializers.CharField()
+    app_id = serializers.CharField()
+    revision = serializers.IntegerField(allow_null=True)
+    keys = serializers.ListField(child=serializers.CharField())
+    reason = serializers.CharField()
+    detail = serializers.DictField()
+
+
+class AuditQuery(serializers.Serializer[Any]):
+    person = serializers.CharField(required=False, allow_blank=True)
+    app_id = serializers.CharField(required=False, allow_blank=True)
+    key = serializers.CharField(required=False, allow_blank=True)
+    action = serializers.CharField(required=False, allow_blank=True)
+    since = serializers.DateTimeField(required=False)
+    until = serializers.DateTimeField(required=False)
+
+
+class AuditViewSet(ViewSet):
+    serializer_class = AuditEntrySerializer
+
+    @extend_schema(parameters=[AuditQuery])
+    def list(self, request: Request) -> Response:
+        """Newest first: the entries of the caller's applications, and the caller's sign-ins."""
+        return self.page(audit.search(self.actor, audit.Filter(**self.query(AuditQuery))))

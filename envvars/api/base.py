@@ -1,0 +1,65 @@
+"""The base of every viewset. Views only translate: services decide."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.urls import URLPattern
+from rest_framework import routers, serializers, viewsets
+from rest_framework.response import Response
+
+from applications import access
+from applications.access import Permission
+from applications.actors import Actor
+from applications.models import Application
+from envvars.api.pagination import Pages
+
+T = TypeVar("T")
+SerializerClass = type[serializers.BaseSerializer[Any]]
+
+# The prefix of an application's routes.
+A = "applications/<str:app_id>"
+
+
+class ViewSet(viewsets.GenericViewSet[Any]):
+    lookup_value_converter = "str"
+
+    @property
+    def actor(self) -> Actor:
+        assert isinstance(self.request.auth, Actor)
+        return self.request.auth
+
+    def application(self, permission: Permission = Permission.VIEW) -> Application:
+        return access.authorize(self.actor, self.kwargs["app_id"], permission)
+
+    def body(self, serializer: SerializerClass) -> dict[str, Any]:
+        return _validated(serializer, self.request.data)
+
+    def query(self, serializer: SerializerClass) -> dict[str, Any]:
+        return _validated(serializer, self.request.query_params.dict())
+
+    def page(self, rows: QuerySet[Any]) -> Response:
+        """A page of an ordered queryset, through `serializer_class`."""
+        page = self.paginate_queryset(rows)
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    def page_of_sorted(
+        self, rows: Sequence[T], position: Callable[[T], str], **extra: Any
+    ) -> Response:
+        """A page of dataclasses that are in memory, sorted by `position`."""
+        assert isinstance(self.paginator, Pages)
+        page, link = self.paginator.paginate_sorted(rows, self.request, position)
+        return Response({"results": [vars(row) for row in page], "next": link, **extra})
+
+
+def routes(viewsets_by_prefix: dict[str, type[ViewSet]]) -> list[URLPattern]:
+    router = routers.SimpleRouter(use_regex_path=False)
+    for prefix, viewset in viewsets_by_prefix.items():
+        router.register(prefix, viewset, basename=viewset.__name__.removesuffix("ViewSet").lower())
+    return router.urls
+
+
+def _validated(serializer: SerializerClass, data: Any) -> dict[str, Any]:
+    bound = serializer(data=data)
+    bound.is_valid(raise_exception=True)
+    return dict(bound.validated_data)

@@ -1,0 +1,96 @@
+"""Errors as RFC 9457 problem documents: `code` for programs, `detail` and `errors` for people."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
+from rest_framework import exceptions
+
+from applications import database
+from applications.errors import Invalid, NotFound, Refusal, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+_OUTAGE = (
+    "MongoDB did not answer. Running programs keep their values. If this was a write, it may "
+    "have been stored: repeat it with the same Idempotency-Key, or look at the history."
+)
+
+
+def document(refusal: Refusal) -> dict[str, Any]:
+    return {
+        "type": "about:blank",
+        "title": HTTPStatus(refusal.status).phrase,
+        "status": refusal.status,
+        "code": refusal.code,
+        "detail": refusal.detail,
+        "errors": [{"field": field, "detail": cause} for field, cause in refusal.fields.items()],
+        **refusal.extra,
+    }
+
+
+def respond(refusal: Refusal) -> HttpResponse:
+    response = JsonResponse(document(refusal), status=refusal.status, content_type=MEDIA_TYPE)
+    if refusal.status == HTTPStatus.UNAUTHORIZED:
+        response["WWW-Authenticate"] = "Bearer"
+    if refusal.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS):
+        response["Retry-After"] = str(refusal.extra.get("retry_after", 1))
+    return response
+
+
+def refusal_with(status: int, code: str, detail: str, **extra: Any) -> Refusal:
+    refusal = Refusal(detail, **extra)
+    refusal.status, refusal.code = status, code
+    return refusal
+
+
+def handle(error: Exception, _context: object) -> HttpResponse | None:
+    """DRF's exception handler."""
+    if isinstance(error, Refusal):
+        return respond(error)
+    if isinstance(error, exceptions.ValidationError):
+        return respond(Invalid(dict(_causes(error.detail))))
+    if isinstance(error, exceptions.APIException):
+        code = "unauthenticated" if error.status_code == 401 else error.default_code
+        return respond(refusal_with(error.status_code, code.replace("_", "-"), str(error.detail)))
+    return respond(Unavailable(_OUTAGE)) if database.is_outage(error) else None
+
+
+def _causes(detail: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    if isinstance(detail, Mapping):
+        for name, inner in detail.items():
+            yield from _causes(inner, path if name == "non_field_errors" else (*path, str(name)))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _causes(inner, path)
+    else:
+        yield ".".join(path) or "body", str(detail)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _is_api(request):
+        return respond(Refusal("The request is malformed, or its Host is not allowed."))
+    return defaults.bad_request(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _is_api(request):
+        return respond(NotFound("There is no such route. Every route ends with a slash."))
+    return defaults.page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    outage = database.is_outage(sys.exception())
+    if _is_api(request):
+        failure = refusal_with(500, "server-error", "The server failed. Its log has the cause.")
+        return respond(Unavailable(_OUTAGE) if outage else failure)
+    if outage:
+        text = "MongoDB did not answer. Running programs keep their values. Try again shortly."
+        return HttpResponse(text, status=503, content_type="text/plain")
+    return defaults.server_error(request)
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")

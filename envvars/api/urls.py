@@ -1,0 +1,32 @@
+from csp.constants import SELF, UNSAFE_INLINE
+from csp.decorators import csp_update
+from django.urls import path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from envvars.api.applications import ApplicationViewSet
+from envvars.api.audit import AuditViewSet
+from envvars.api.base import A, routes
+from envvars.api.members import MemberViewSet
+from envvars.api.revisions import RevisionViewSet
+from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
+from envvars.api.variables import ChangeSetViewSet, VariableViewSet
+
+# Swagger UI sets styles inline. Scripts stay as strict as on every other page.
+_allow_inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
+
+urlpatterns = [
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", _allow_inline_styles(SpectacularSwaggerSplitView.as_view()), name="api-docs"),
+    *routes(
+        {
+            "applications": ApplicationViewSet,
+            f"{A}/variables": VariableViewSet,
+            f"{A}/changes": ChangeSetViewSet,
+            f"{A}/revisions": RevisionViewSet,
+            f"{A}/tokens": TokenViewSet,
+            f"{A}/members": MemberViewSet,
+            "tokens": PersonalTokenViewSet,
+            "audit": AuditViewSet,
+        }
+    ),
+]

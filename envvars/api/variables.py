@@ -1,0 +1,97 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from applications.access import Permission
+from envvars import reading
+from envvars.api import change_sets
+from envvars.api.base import ViewSet
+from envvars.api.change_sets import (
+    OUTCOMES,
+    ChangeSetSerializer,
+    EditSerializer,
+    ReasonSerializer,
+    WriteOptionsSerializer,
+)
+from envvars.api.pagination import LongPages
+from envvars.writing.commit import commit
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location=OpenApiParameter.HEADER,
+    description="For a day, a repeat with this key gets the first outcome and changes nothing.",
+)
+
+
+class VariableSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField()
+    value = serializers.CharField(allow_null=True, help_text="What watchers get. Null if secret.")
+    secret = serializers.BooleanField()
+    raw = serializers.CharField(allow_null=True, help_text="As typed: a template, unexpanded.")
+    template = serializers.BooleanField()
+    local = serializers.BooleanField()
+    description = serializers.CharField()
+    type = serializers.CharField()
+    choices = serializers.ListField(child=serializers.CharField())
+    source = serializers.CharField(allow_null=True, help_text="The group that it comes from.")  # type: ignore[assignment]
+    overrides = serializers.ListField(child=serializers.CharField())
+
+
+class PutVariableSerializer(EditSerializer, WriteOptionsSerializer):
+    pass
+
+
+class WritingViewSet(ViewSet):
+    def write(self, body: dict[str, Any]) -> Response:
+        outcome = commit(
+            self.actor,
+            self.kwargs["app_id"],
+            change_sets.change_set_of(body),
+            dry_run=body["dry_run"],
+            override=body["override"],
+            idempotency_key=self.request.META.get("HTTP_IDEMPOTENCY_KEY", ""),
+        )
+        return change_sets.respond(outcome)
+
+
+class ChangeSetViewSet(WritingViewSet):
+    @extend_schema(request=ChangeSetSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY])
+    def create(self, request: Request, app_id: str) -> Response:
+        """Apply several edits as one revision. 202 means that they became a proposal."""
+        return self.write(self.body(ChangeSetSerializer))
+
+
+class VariableViewSet(WritingViewSet):
+    serializer_class = VariableSerializer
+    pagination_class = LongPages
+    lookup_field = "key"
+
+    def list(self, request: Request, app_id: str) -> Response:
+        """The variables by key, with secrets masked, and the `revision` that they stand at."""
+        found = reading.listing(self.actor, app_id)
+        return self.page_of_sorted(found.rows, lambda row: row.key, revision=found.revision)
+
+    def retrieve(self, request: Request, app_id: str, key: str) -> Response:
+        return Response(vars(reading.variable(self.actor, app_id, key)))
+
+    @extend_schema(request=PutVariableSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY])
+    def update(self, request: Request, app_id: str, key: str) -> Response:
+        body = self.body(PutVariableSerializer)
+        return self.write({**body, "set": {key: change_sets.edit_of(body)}})
+
+    @extend_schema(responses=OUTCOMES, parameters=[ReasonSerializer])
+    def destroy(self, request: Request, app_id: str, key: str) -> Response:
+        self.application(Permission.WRITE)
+        reading.variable(self.actor, app_id, key)
+        return self.write({**self.query(WriteOptionsSerializer), "unset": [key]})
+
+    @extend_schema(request=ReasonSerializer)
+    @action(detail=True, methods=["post"])
+    def reveal(self, request: Request, app_id: str, key: str) -> Response:
+        """The variable with its value. This is audited."""
+        rows = reading.reveal(self.actor, app_id, [key], **self.body(ReasonSerializer))
+        return Response(vars(rows[key]))

@@ -1,0 +1,100 @@
+"""The words of the write path. A value never shows in a repr."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+MAX_REASON_LENGTH = 1000
+MAX_DESCRIPTION_LENGTH = 500
+MAX_CHOICES = 50
+MAX_CHOICE_LENGTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A variable as it was typed."""
+
+    value: str = field(repr=False)
+    secret: bool = True
+    # Whether `${OTHER}` in the value is a reference. Otherwise `$` means nothing.
+    template: bool = False
+    # Its stage's own: promotion leaves it alone.
+    local: bool = False
+    description: str = ""
+    type: str = "string"
+    choices: tuple[str, ...] = ()
+
+
+FLAGS = ("secret", "template", "local", "description", "type", "choices")
+Variables = Mapping[str, Definition]
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """What to set on one variable. None keeps what it has."""
+
+    value: str | None = field(default=None, repr=False)
+    secret: bool | None = None
+    template: bool | None = None
+    local: bool | None = None
+    description: str | None = None
+    type: str | None = None
+    choices: tuple[str, ...] | None = None
+
+    @classmethod
+    def to(cls, definition: Definition) -> "Edit":
+        return cls(definition.value, **{name: getattr(definition, name) for name in FLAGS})
+
+    def on(self, definition: Definition) -> Definition:
+        given = {name: getattr(self, name) for name in ("value", *FLAGS)}
+        edited = replace(definition, **{k: v for k, v in given.items() if v is not None})
+        # Choices go with the type that used them.
+        drop_choices = edited.type != "choice" and self.choices is None
+        return replace(edited, choices=()) if drop_choices else edited
+
+
+@dataclass(frozen=True)
+class Change:
+    """One key's before and after. `own` is false where a group or a reference caused it."""
+
+    key: str
+    before: Definition | None
+    after: Definition | None
+    own: bool = True
+
+    @property
+    def action(self) -> str:
+        return "added" if not self.before else "updated" if self.after else "deleted"
+
+    @property
+    def makes_secret(self) -> bool:
+        return bool(self.after and self.after.secret and not (self.before and self.before.secret))
+
+    @property
+    def makes_plain(self) -> bool:
+        return bool(self.before and self.before.secret and self.after and not self.after.secret)
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """Edits that are applied as one, or not at all."""
+
+    set: Mapping[str, Edit] = field(default_factory=dict)
+    unset: frozenset[str] = frozenset()
+    # Also delete every own variable that `set` does not name.
+    prune: bool = False
+    # Groups, by id. The caller has checked the actor's rights on the group's side.
+    attach: tuple[str, ...] = ()
+    detach: tuple[str, ...] = ()
+    reason: str = ""
+    # Refuse if a key that this touches has changed since that revision.
+    base_revision: int | None = None
+    kind: str = "change"
+
+    @classmethod
+    def reaching(cls, targets: Iterable[tuple[str, Definition | None]]) -> "ChangeSet":
+        """The change set that gives each key exactly this definition, or deletes it."""
+        wanted = dict(targets)
+        return cls(
+            {key: Edit.to(definition) for key, definition in wanted.items() if definition},
+            frozenset(key for key, definition in wanted.items() if not definition),
+        )

@@ -1,0 +1,115 @@
+"""Looking back. These read for a caller that has checked the actor may view the application."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from applications import database
+from applications.errors import NotFound
+from applications.models import Application
+from envvars.changes import Change
+from envvars.masking import MaskedChange, mask
+from envvars.models import Head, Revision
+from envvars.sealed import Vault
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A revision, with its secrets masked."""
+
+    number: int
+    epoch: str
+    time: datetime
+    kind: str
+    actor: str
+    origin: str
+    reason: str
+    changes: list[MaskedChange]
+
+
+def revisions(application: Application, key: str = "") -> QuerySet[Revision]:
+    """Newest first. Give a page of them to `entries`."""
+    found: QuerySet[Revision] = Revision.objects.filter(application=application).order_by("-number")
+    return found.filter(keys__has=key) if key else found
+
+
+def entries(application: Application, page: Sequence[Revision], key: str = "") -> list[Entry]:
+    """With `key`, each entry shows only that key's change."""
+    vault = Vault(application.app_id, _head(application))
+    shown = {r.number: [c for c in r.changes if not key or c["key"] == key] for r in page}
+    secret_since = _made_secret(application, (c["key"] for cs in shown.values() for c in cs))
+    return [
+        Entry(
+            r.number,
+            r.epoch,
+            r.time,
+            r.kind,
+            r.actor,
+            r.origin,
+            r.reason,
+            [
+                mask(vault.open_change(stored), secret_since.get(stored["key"], 0) > r.number)
+                for stored in shown[r.number]
+            ],
+        )
+        for r in page
+    ]
+
+
+def entry(application: Application, number: int) -> Entry:
+    _check_exists(_head(application), number, first=1)
+    return entries(application, list(revisions(application).filter(number=number)))[0]
+
+
+def diff(application: Application, start: int, end: int) -> list[MaskedChange]:
+    """How the own variables at `end` differ from those at `start`. Revision 0 is empty."""
+    found = between(application, start, end)
+    secret_since = _made_secret(application, (change.key for change in found))
+    return [mask(change, secret_since.get(change.key, 0) > min(start, end)) for change in found]
+
+
+def between(application: Application, start: int, end: int) -> list[Change]:
+    """As `diff`, unmasked. MongoDB folds the revisions, so only the two ends come back."""
+    head = _head(application)
+    _check_exists(head, start)
+    _check_exists(head, end)
+    numbers = {"$gt": min(start, end), "$lte": max(start, end)}
+    early, late = {"$first": "$changes.before"}, {"$last": "$changes.after"}
+    before, after = (early, late) if start <= end else (late, early)
+    pipeline: list[database.Document] = [
+        {"$match": {"application_id": application.pk, "number": numbers}},
+        {"$sort": {"number": 1}},
+        {"$unwind": "$changes"},
+        {"$match": {"changes.own": True}},
+        {"$group": {"_id": "$changes.key", "before": before, "after": after}},
+        {"$sort": {"_id": 1}},
+    ]
+    vault = Vault(application.app_id, head)
+    rows = database.collection(Revision).aggregate(pipeline, session=database.session())
+    folded = (vault.open_change({**row, "key": row["_id"], "own": True}) for row in rows)
+    return [change for change in folded if change.before != change.after]
+
+
+def _made_secret(application: Application, keys: Iterable[str]) -> dict[str, int]:
+    """For each key, the last revision at which it became secret."""
+    pipeline: list[database.Document] = [
+        {"$match": {"application_id": application.pk, "made_secret": {"$in": list(set(keys))}}},
+        {"$unwind": "$made_secret"},
+        {"$group": {"_id": "$made_secret", "number": {"$max": "$number"}}},
+    ]
+    rows = database.collection(Revision).aggregate(pipeline, session=database.session())
+    return {row["_id"]: row["number"] for row in rows}
+
+
+def _head(application: Application) -> Head:
+    head = database.find_one(Head, {"_id": application.pk})
+    if not head:
+        raise NotFound("The application has just been deleted.")
+    return head
+
+
+def _check_exists(head: Head, number: int, first: int = 0) -> None:
+    if not first <= number <= head.revision:
+        raise NotFound(f"There is no revision {number}. The latest is {head.revision}.")

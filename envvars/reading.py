@@ -1,0 +1,107 @@
+"""Reading the current variables. Secret values leave only by `reveal`, which is audited."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import NotFound
+from applications.models import Application
+from envvars import state as states
+from envvars.state import Contents
+from envvars.writing.plan import shown_key
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    # What watchers get; None if secret.
+    value: str | None
+    secret: bool
+    # What was typed, which differs from `value` only for a template; None if marked secret.
+    raw: str | None
+    template: bool
+    local: bool
+    description: str
+    type: str
+    choices: tuple[str, ...]
+    # The group that it comes from, or None if it is the application's own.
+    source: str | None
+    # The groups whose variable of this key it hides.
+    overrides: list[str]
+
+
+@dataclass(frozen=True)
+class Listing:
+    application: Application
+    revision: int
+    epoch: str
+    rows: list[Row]
+
+
+def listing(actor: Actor, app_id: str) -> Listing:
+    """Every variable that watchers get, in the order of the keys."""
+    state = states.load(access.authorize(actor, app_id, Permission.VIEW))
+    rows = [_row(state.contents, key) for key in sorted(state.contents.resolved)]
+    return Listing(state.application, state.head.revision, state.head.epoch, rows)
+
+
+def variable(actor: Actor, app_id: str, key: str) -> Row:
+    contents = states.load(access.authorize(actor, app_id, Permission.VIEW)).contents
+    _check_set(contents, [key])
+    return _row(contents, key)
+
+
+def reveal(
+    actor: Actor,
+    app_id: str,
+    keys: Collection[str] | None = None,
+    *,
+    action: str = audit.REVEAL,
+    reason: str = "",
+    **detail: str,
+) -> dict[str, Row]:
+    """These variables, or all, with their values. No value is returned unless the audit is kept."""
+
+    def work() -> dict[str, Row]:
+        state = states.load(access.authorize(actor, app_id, Permission.REVEAL))
+        wanted = sorted(state.contents.resolved if keys is None else keys)
+        _check_set(state.contents, wanted)
+        audit.record(
+            actor,
+            action,
+            state.application,
+            keys=wanted,
+            revision=state.head.revision,
+            reason=reason,
+            notable=False,
+            batch=None,
+            **detail,
+        )
+        return {key: _row(state.contents, key, revealed=True) for key in wanted}
+
+    return database.transact(work)
+
+
+def _check_set(contents: Contents, keys: Collection[str]) -> None:
+    for key in keys:
+        if key not in contents.resolved:
+            raise NotFound(f"{shown_key(key)} is not set.")
+
+
+def _row(contents: Contents, key: str, revealed: bool = False) -> Row:
+    resolved, typed, source = contents.resolved[key], contents.definition(key), contents.source(key)
+    return Row(
+        key,
+        resolved.value if revealed or not resolved.secret else None,
+        resolved.secret,
+        typed.value if revealed or not typed.secret else None,
+        typed.template,
+        typed.local,
+        typed.description,
+        typed.type,
+        typed.choices,
+        source,
+        [name for name, layer in contents.groups.items() if key in layer and name != source],
+    )

@@ -1,0 +1,102 @@
+"""The stored forms of definitions, changes and change sets, under one application's keys."""
+
+import hmac
+import json
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+
+from applications.database import Document
+from envvars.changes import FLAGS, Change, ChangeSet, Definition, Edit
+from envvars.models import Head
+from runtime_watcher.sealing import Keyring
+
+_DEFAULTS = Definition("")
+_CHANGE_SET_VERSION = 1
+# No variable can have this name, so a value can never pass for a change set.
+_CHANGE_SET_NAME = "HYAC_CHANGE_SET"
+_parse_keyring = cache(Keyring.parse)
+
+
+def server_keyring() -> Keyring:
+    return _parse_keyring(settings.HYAC_KEYRING)
+
+
+class Vault:
+    """Seals and opens what belongs to one application."""
+
+    def __init__(self, app_id: str, head: Head) -> None:
+        self.app_id = app_id
+        server = server_keyring()
+        self.keyring = Keyring(server.unwrap_key(key, app_id) for key in head.wrapped_keys)
+        self.next_key = server.unwrap_key(head.next_key, app_id) if head.next_key else None
+
+    def seal(self, name: str, value: str) -> str:
+        return self.keyring.seal(value, self.app_id, name)
+
+    def open(self, name: str, sealed: str) -> str:
+        return self.keyring.open(sealed, self.app_id, name)
+
+    def fingerprint(self, thing: object) -> str:
+        """A keyed digest. It uses the oldest key, so that a rotation does not change it."""
+        key = [*self.keyring.keys.values()][-1].derive("fingerprint")
+        return hmac.digest(key, json.dumps(thing, sort_keys=True).encode(), "sha256").hex()
+
+    def seal_definition(self, key: str, definition: Definition) -> Document:
+        """`value`, `secret`, and those other flags that differ from their defaults."""
+        stored: Document = {"value": self.seal(key, definition.value), "secret": definition.secret}
+        for name in FLAGS:
+            if (flag := getattr(definition, name)) != getattr(_DEFAULTS, name):
+                stored[name] = list(flag) if name == "choices" else flag
+        return stored
+
+    def open_definition(self, key: str, stored: Document) -> Definition:
+        return Definition(self.open(key, stored["value"]), **_flags(stored))
+
+    def seal_change(self, change: Change) -> Document:
+        return {
+            "key": change.key,
+            "own": change.own,
+            "before": change.before and self.seal_definition(change.key, change.before),
+            "after": change.after and self.seal_definition(change.key, change.after),
+        }
+
+    def open_change(self, stored: Document) -> Change:
+        key, before, after = stored["key"], stored["before"], stored["after"]
+        return Change(
+            key,
+            self.open_definition(key, before) if before else None,
+            self.open_definition(key, after) if after else None,
+            stored["own"],
+        )
+
+    def seal_change_set(self, change_set: ChangeSet) -> str:
+        """For a change set that waits: in a proposal, a schedule or a rollout."""
+        return self.seal(_CHANGE_SET_NAME, json.dumps(plain(change_set), ensure_ascii=False))
+
+    def open_change_set(self, sealed: str) -> ChangeSet:
+        data = json.loads(self.open(_CHANGE_SET_NAME, sealed))
+        return ChangeSet(
+            {key: Edit(edit["value"], **_flags(edit)) for key, edit in data["set"].items()},
+            frozenset(data["unset"]),
+            data["prune"],
+            tuple(data["attach"]),
+            tuple(data["detach"]),
+            data["reason"],
+            data["base_revision"],
+            data["kind"],
+        )
+
+
+def plain(change_set: ChangeSet) -> Document:
+    """A change set as JSON data, values included."""
+    return {**asdict(change_set), "unset": sorted(change_set.unset), "version": _CHANGE_SET_VERSION}
+
+
+def _flags(stored: Document) -> dict[str, Any]:
+    flags = {name: stored[name] for name in FLAGS if stored.get(name) is not None}
+    if "choices" in flags:
+        flags["choices"] = tuple(flags["choices"])
+    return flags

@@ -1,0 +1,124 @@
+"""An application's variables at one moment, unsealed, and a cache of them.
+
+The cache makes a write cost what it changes, not what the application holds. It is safe across
+servers because each use is checked against the stamp that the transaction reads from the head.
+"""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from applications import database
+from applications.errors import NotFound
+from applications.models import Application
+from envvars.changes import Definition, Variables
+from envvars.models import Head, Variable
+from envvars.sealed import Vault
+from envvars.writing.resolve import resolve
+
+CACHE_BYTES = 64 * 1024 * 1024
+_BYTES_FOR_EACH_VARIABLE = 600
+
+
+@dataclass(frozen=True)
+class Contents:
+    own: Variables = field(default_factory=dict)
+    # The attached groups' variables by group id, the weakest first.
+    groups: Mapping[str, Variables] = field(default_factory=dict)
+    # What watchers get: groups merged, templates expanded, secrecy spread.
+    resolved: Variables = field(default_factory=dict)
+
+    def source(self, key: str) -> str | None:
+        """The group that `key` comes from, or None if it is the application's own."""
+        if key in self.own:
+            return None
+        return next(name for name in reversed([*self.groups]) if key in self.groups[name])
+
+    def definition(self, key: str) -> Definition:
+        """The variable as it was typed, here or in its group."""
+        source = self.source(key)
+        return self.groups[source][key] if source else self.own[key]
+
+
+@dataclass(frozen=True)
+class State:
+    application: Application
+    head: Head
+    vault: Vault
+    contents: Contents
+    # For each key, its value and its entry in the published document, to seal only what changes.
+    published: Mapping[str, tuple[str, Any]] = field(default_factory=dict, repr=False)
+
+
+def load(application: Application) -> State:
+    return load_many([application])[0]
+
+
+def load_many(applications: Sequence[Application]) -> list[State]:
+    """In a fixed number of queries. It checks nobody's rights."""
+    return database.transact(lambda: _load(applications)) if applications else []
+
+
+def _load(applications: Sequence[Application]) -> list[State]:
+    query = {"_id": {"$in": [application.pk for application in applications]}}
+    heads = {head.pk: head for head in database.find(Head, query)}
+    if any(application.pk not in heads for application in applications):
+        raise NotFound("The application has just been deleted.")
+    states = {a.pk: state for a in applications if (state := _cache.get(a, heads[a.pk]))}
+    if missing := [application for application in applications if application.pk not in states]:
+        states |= {state.head.pk: state for state in _read(missing, heads)}
+    return [states[application.pk] for application in applications]
+
+
+def _read(applications: Sequence[Application], heads: Mapping[Any, Head]) -> list[State]:
+    pks = [application.pk for application in applications]
+    stored = defaultdict(list)
+    query = {"application_id": {"$in": pks}}
+    for row in database.collection(Variable).find(query, session=database.session()):
+        stored[row["application_id"]].append(row)
+    group_pks = list({group for pk in pks for group in heads[pk].groups})
+    found = list(database.find(Application, {"_id": {"$in": group_pks}})) if group_pks else []
+    groups = {state.head.pk: state for state in load_many(found)}
+
+    states = []
+    for application in applications:
+        head = heads[application.pk]
+        vault = Vault(application.app_id, head)
+        own = {r["key"]: vault.open_definition(r["key"], r["definition"]) for r in stored[head.pk]}
+        layers = {groups[pk].application.app_id: groups[pk].contents.own for pk in head.groups}
+        states.append(State(application, head, vault, Contents(own, layers, resolve(own, layers))))
+        remember(states[-1])
+    return states
+
+
+def remember(state: State) -> None:
+    """Safe before the commit: if it fails, no head will ever have this stamp."""
+    _cache.put(state)
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[Any, tuple[State, int]] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, application: Application, head: Head) -> State | None:
+        state, _ = self._entries.get(head.pk, (None, 0))
+        if not state or state.head.stamp != head.stamp:
+            return None
+        return State(application, head, state.vault, state.contents, state.published)
+
+    def put(self, state: State) -> None:
+        resolved = state.contents.resolved
+        size = (len(resolved) + 5) * _BYTES_FOR_EACH_VARIABLE
+        size += 3 * sum([len(definition.value) for definition in resolved.values()])
+        with self._lock:
+            self._bytes += size - self._entries.pop(state.head.pk, (None, 0))[1]
+            self._entries[state.head.pk] = state, size
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= self._entries.popitem(last=False)[1][1]
+
+
+_cache = _Cache()

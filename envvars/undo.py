@@ -1,0 +1,74 @@
+"""Rollback and revert. Each makes a new revision, from own variables and never resolved ones."""
+
+from dataclasses import replace
+
+from applications import access, database
+from applications.access import Permission
+from applications.actors import Actor
+from envvars import history
+from envvars import state as states
+from envvars.changes import ChangeSet
+from envvars.writing import conflicts
+from envvars.writing.commit import commit
+from envvars.writing.outcome import Outcome
+
+
+def rollback(
+    actor: Actor,
+    app_id: str,
+    number: int,
+    reason: str = "",
+    *,
+    base_revision: int | None = None,
+    dry_run: bool = False,
+    override: bool = False,
+) -> Outcome:
+    """Return to the state as of revision `number`."""
+
+    def work() -> Outcome:
+        state = states.load(access.authorize(actor, app_id, Permission.WRITE))
+        since = history.between(state.application, number, state.head.revision)
+        change_set = replace(
+            ChangeSet.reaching((change.key, change.before) for change in since),
+            reason=reason or ("" if override else f"Roll back to revision {number}"),
+            base_revision=base_revision,
+            kind="rollback",
+        )
+        return commit(actor, app_id, change_set, dry_run=dry_run, override=override)
+
+    return database.transact(work)
+
+
+def revert(
+    actor: Actor,
+    app_id: str,
+    number: int,
+    reason: str = "",
+    *,
+    base_revision: int | None = None,
+    dry_run: bool = False,
+    override: bool = False,
+) -> Outcome:
+    """Undo revision `number` alone. A key of it that has been edited since is a conflict."""
+
+    def work() -> Outcome:
+        state = states.load(access.authorize(actor, app_id, Permission.WRITE))
+        shown = history.entry(state.application, number)
+        undone = history.between(state.application, number - 1, number)
+        change_set = replace(
+            ChangeSet.reaching((change.key, change.before) for change in undone),
+            reason=reason or ("" if override else f"Revert revision {number}"),
+            base_revision=base_revision,
+            kind="revert",
+        )
+        # A key that was edited and then put back stands as that revision left it.
+        moved = [c for c in undone if state.contents.own.get(c.key) not in (c.before, c.after)]
+        contested = ChangeSet.reaching((change.key, change.before) for change in moved)
+        conflicts.check(state, replace(contested, base_revision=number))
+        outcome = commit(actor, app_id, change_set, dry_run=dry_run, override=override)
+        if shown.kind == "group":
+            warning = f"Revision {number} came from a group. Undo it in the group, or detach that."
+            return replace(outcome, warnings=[*outcome.warnings, warning])
+        return outcome
+
+    return database.transact(work)

@@ -1,0 +1,93 @@
+"""The writes that carry out a plan: variables, revision, audit entry and published document."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from applications import audit
+from applications.actors import Actor
+from applications.database import Batch
+from envvars.changes import ChangeSet
+from envvars.models import Head, Revision, Variable
+from envvars.models.head import random_id
+from envvars.writing import publish
+from envvars.writing.effects import Effect
+
+
+def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch: Batch) -> None:
+    first, *members = effects
+    if not first.makes_revision:
+        return
+    if first.groups is not None:
+        # Writing a new group's head makes this conflict with a change to it that cannot see us.
+        for group in set(first.groups) - set(first.state.head.groups):
+            batch.update(Head, {"_id": group}, {"stamp": random_id()})
+        first.state.head.groups = first.groups
+    _write(actor, change_set, first, batch)
+
+    source = f"Group {first.state.application.app_id}, revision {first.state.head.revision}"
+    inherited = ChangeSet(reason=": ".join(filter(None, [source, change_set.reason])), kind="group")
+    for member in members:
+        _write(actor, inherited, member, batch)
+
+
+def _write(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
+    # An application that overrides a group's key gets no revision, but its State still changes.
+    if effect.makes_revision:
+        effect.state.head.revision += 1
+        _record(actor, change_set, effect, batch)
+    publish.store(replace(effect.state, contents=effect.plan.after), batch)
+
+
+def _record(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
+    application, head, changes = effect.state.application, effect.state.head, effect.plan.changes
+    revision = Revision(
+        application=application,
+        number=head.revision,
+        epoch=head.epoch,
+        kind=change_set.kind,
+        actor=actor.name,
+        user_id=actor.user_id,
+        origin=actor.origin.channel,
+        reason=change_set.reason,
+        changes=[effect.state.vault.seal_change(change) for change in changes],
+        keys=[change.key for change in changes],
+        made_secret=[change.key for change in changes if change.makes_secret],
+    )
+    batch.insert(revision)
+    _write_variables(revision, batch)
+
+    def note(action: str, keys: Sequence[str], **detail: object) -> None:
+        audit.record(
+            actor,
+            action,
+            application,
+            keys=keys,
+            revision=revision.number,
+            reason=change_set.reason,
+            notable=False,
+            batch=batch,
+            **detail,
+        )
+
+    note(audit.CHANGE, revision.keys, kind=change_set.kind)
+    if made_plain := [change.key for change in changes if change.makes_plain]:
+        note(audit.REVEAL, made_plain, by="clearing the secret flag")
+    for action, groups in ("group.attach", change_set.attach), ("group.detach", change_set.detach):
+        for group in groups:
+            note(action, [], group=group)
+
+
+def _write_variables(revision: Revision, batch: Batch) -> None:
+    for change in revision.changes:
+        where = {"application_id": revision.application_id, "key": change["key"]}
+        if change["own"] and change["after"]:
+            variable = Variable(
+                **where,
+                definition=change["after"],
+                revision=revision.number,
+                updated_at=revision.time,
+                updated_by=revision.actor,
+            )
+            batch.put(variable, where)
+        elif change["own"]:
+            batch.delete(Variable, where)

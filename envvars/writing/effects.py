@@ -1,0 +1,85 @@
+"""Everything that a change set would do: to its application and, for a group, to the attached."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from applications import access, database
+from applications.actors import Actor
+from applications.errors import Invalid
+from applications.models import Application
+from envvars import state as states
+from envvars.changes import ChangeSet
+from envvars.models import Head
+from envvars.state import State
+from envvars.writing.plan import Plan, plan
+
+MAX_GROUPS = 20
+# A group's change is one transaction, which must end well within MongoDB's 60 seconds.
+MAX_ATTACHED = 1000
+
+
+@dataclass(frozen=True)
+class Effect:
+    state: State
+    plan: Plan
+    # The groups' primary keys, if the attachments change.
+    groups: list[Any] | None = None
+
+    @property
+    def makes_revision(self) -> bool:
+        return bool(self.plan.changes) or self.groups is not None
+
+
+def effects(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
+    """The application's own effect comes first."""
+    if change_set.attach or change_set.detach:
+        return [_regrouped(state, change_set)]
+    own = Effect(state, plan(state.contents, change_set))
+    if not state.application.is_group or not own.makes_revision:
+        return [own]
+    members = states.load_many(attached_to(state.application))
+    return [own, *(_inherited(actor, member, own) for member in members)]
+
+
+def attached_to(group: Application) -> list[Application]:
+    heads = database.collection(Head)
+    pks = heads.distinct("_id", {"groups": group.pk}, session=database.session())
+    return list(database.find(Application, {"_id": {"$in": pks}}, sort=[("app_id", 1)]))
+
+
+def _inherited(actor: Actor, member: State, group: Effect) -> Effect:
+    layers = {**member.contents.groups, group.state.application.app_id: group.plan.after.own}
+    try:
+        return Effect(member, plan(member.contents, ChangeSet(), layers))
+    except Invalid as error:
+        raise Invalid(_blamed(actor, member.application, error.fields)) from None
+
+
+def _blamed(actor: Actor, member: Application, causes: Mapping[str, str]) -> dict[str, str]:
+    if not access.role_in(actor, member):
+        return {"set": "this would break an attached application in which you have no role"}
+    return {key: f"this would break {member.app_id}: {cause}" for key, cause in causes.items()}
+
+
+def _regrouped(state: State, change_set: ChangeSet) -> Effect:
+    if state.application.is_group:
+        raise Invalid({"group": "a group cannot have groups of its own"})
+    names = [*dict.fromkeys([*state.contents.groups, *change_set.attach])]
+    names = [name for name in names if name not in change_set.detach]
+    if len(names) > MAX_GROUPS:
+        raise Invalid({"group": f"an application has at most {MAX_GROUPS} groups"})
+    query = {"app_id": {"$in": names}, "kind": Application.Kind.GROUP.value, "archived_at": None}
+    found = {
+        s.application.app_id: s for s in states.load_many([*database.find(Application, query)])
+    }
+    for name in change_set.attach:
+        if name not in found:
+            raise Invalid({"group": f"{name} is not a group, or is archived"})
+        if len(attached_to(found[name].application)) >= MAX_ATTACHED:
+            raise Invalid({"group": f"a group serves at most {MAX_ATTACHED} applications"})
+    layers = {name: found[name].contents.own for name in names}
+    pks = [found[name].head.pk for name in names]
+    return Effect(
+        state, plan(state.contents, change_set, layers), None if pks == state.head.groups else pks
+    )

@@ -1,0 +1,29 @@
+from dataclasses import dataclass, field
+
+from envvars.masking import MaskedChange
+
+
+@dataclass(frozen=True)
+class Affected:
+    """An attached application that a group's change reaches."""
+
+    app_id: str
+    revision: int
+    keys: list[str]
+    protected: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # The new revision; the current one if nothing changed, or nothing has yet.
+    revision: int
+    epoch: str
+    changes: list[MaskedChange]
+    warnings: list[str] = field(default_factory=list)
+    dry_run: bool = False
+    # Whether it needs approval and, unless this is a dry run, the proposal that it became.
+    needs_review: bool = False
+    proposal: str | None = None
+    # For a group. Applications in which the actor has no role are only counted.
+    affected: list[Affected] = field(default_factory=list)
+    affected_unseen: int = 0

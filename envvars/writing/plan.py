@@ -1,0 +1,142 @@
+"""What a change set would do. This is pure, so every preview is the real thing."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from applications.errors import Invalid
+from envvars import changes
+from envvars.changes import Change, ChangeSet, Definition, Edit, Variables
+from envvars.state import Contents
+from envvars.writing.resolve import resolve
+from envvars.writing.value_types import TYPES, type_problem
+from runtime_watcher.protocol import limits
+
+
+@dataclass(frozen=True)
+class Plan:
+    after: Contents
+    changes: list[Change]
+    warnings: list[str]
+
+
+def plan(
+    before: Contents, change_set: ChangeSet, groups: Mapping[str, Variables] | None = None
+) -> Plan:
+    """Apply `change_set`, with `groups` in place of the attached ones if given, or refuse it."""
+    _check_shape(change_set)
+    groups = before.groups if groups is None else groups
+    own = _edited(before, change_set)
+    _check_size(own)
+    after = Contents(own, groups, resolve(own, groups))
+    if groups or any([definition.template for definition in own.values()]):  # noqa: C419
+        _check_size(after.resolved)
+
+    found = {
+        key: Change(key, before.own.get(key), own.get(key))
+        for key in touched(before, change_set)
+        if before.own.get(key) != own.get(key)
+    }
+    differing = _differing(before.resolved, after.resolved)
+    for key in differing - found.keys():
+        found[key] = Change(key, before.resolved.get(key), after.resolved.get(key), own=False)
+    _refuse(
+        (key, type_problem(after.resolved[key]))
+        for key in sorted(differing & after.resolved.keys())
+    )
+    ordered = [found[key] for key in sorted(found)]
+    return Plan(after, ordered, list(_warnings(change_set, ordered, after)))
+
+
+def touched(before: Contents, change_set: ChangeSet) -> set[str]:
+    return {*change_set.set, *change_set.unset, *(before.own if change_set.prune else ())}
+
+
+def _differing(old: Variables, new: Variables) -> set[str]:
+    # Identity settles nearly every key at once, as plans share untouched definitions.
+    changed = {key for key, d in new.items() if old.get(key) is not d and old.get(key) != d}
+    return changed | (old.keys() - new.keys())
+
+
+def _edited(before: Contents, change_set: ChangeSet) -> dict[str, Definition]:
+    own = {} if change_set.prune else dict(before.own)
+    for key in change_set.unset:
+        own.pop(key, None)
+    problems = []
+    for key, edit in change_set.set.items():
+        # Overriding a group's variable keeps its secrecy and type, unless told otherwise.
+        current = before.own.get(key) or _inherited(before, key)
+        if key not in before.own and edit.value is None:
+            problems.append((key, "a new variable needs a value"))
+        own[key] = edited = edit.on(current)
+        if bool(edited.choices) != (edited.type == "choice"):
+            problems.append((key, "the type 'choice' needs choices, and no other type takes them"))
+    _refuse(iter(problems))
+    return own
+
+
+def _inherited(before: Contents, key: str) -> Definition:
+    found = before.resolved.get(key, Definition(""))
+    return Definition("", secret=found.secret, type=found.type, choices=found.choices)
+
+
+def _check_shape(change_set: ChangeSet) -> None:
+    if max(len(change_set.set), len(change_set.unset)) > limits.MAX_VARIABLES:
+        raise Invalid({"set": f"an application has at most {limits.MAX_VARIABLES} variables"})
+    if problem := _text_problem(change_set.reason, changes.MAX_REASON_LENGTH):
+        raise Invalid({"reason": problem})
+    _refuse((shown_key(key), _edit_problem(key, edit)) for key, edit in change_set.set.items())
+    _refuse((shown_key(key), limits.key_problem(key)) for key in sorted(change_set.unset))
+    _refuse((key, "it is both set and unset") for key in change_set.unset if key in change_set.set)
+
+
+def _edit_problem(key: str, edit: Edit) -> str | None:
+    if problem := limits.key_problem(key) or limits.value_problem(edit.value or ""):
+        return problem
+    if edit.type is not None and edit.type not in TYPES:
+        return f"its type must be one of {', '.join(TYPES)}"
+    if problem := _text_problem(edit.description or "", changes.MAX_DESCRIPTION_LENGTH):
+        return f"its description {problem}"
+    if len(edit.choices or ()) > changes.MAX_CHOICES:
+        return f"it can have at most {changes.MAX_CHOICES} choices"
+    for choice in edit.choices or ():
+        if problem := _text_problem(choice, changes.MAX_CHOICE_LENGTH):
+            return f"a choice {problem}"
+    return None
+
+
+def _text_problem(text: str, length: int) -> str | None:
+    if len(text) > length:
+        return f"can have at most {length} characters"
+    return "must be valid Unicode with no NUL" if limits.value_problem(text) else None
+
+
+def _check_size(variables: Variables) -> None:
+    if len(variables) > limits.MAX_VARIABLES:
+        cause = f"an application has at most {limits.MAX_VARIABLES} variables"
+        raise Invalid({"set": f"{cause}, and this would make {len(variables)}"})
+    size = len("".join([*variables, *[d.value for d in variables.values()]]).encode())
+    if size > limits.MAX_TOTAL_BYTES:
+        cause = f"an application holds at most {limits.MAX_TOTAL_BYTES} bytes of keys and values"
+        raise Invalid({"set": f"{cause}, and this would make {size}"})
+
+
+def shown_key(key: str) -> str:
+    """A bad key, fit for a message. `KEY=secret` pasted as a key must not come back."""
+    start = re.split(r"(?<=[=:])", key, maxsplit=1)[0][: limits.MAX_KEY_LENGTH]
+    shown = start.encode(errors="backslashreplace").decode()
+    return (shown if start == key else f"{shown}...") or "(empty key)"
+
+
+def _refuse(causes: Iterator[tuple[str, str | None]]) -> None:
+    if fields := {key: cause for key, cause in causes if cause}:
+        raise Invalid(fields)
+
+
+def _warnings(change_set: ChangeSet, found: list[Change], after: Contents) -> Iterator[str]:
+    for change in found:
+        if change.own and change.after and limits.loads_code(change.key):
+            yield f"{change.key} can load code, so only watchers with --allow-key will apply it."
+    for key in sorted(change_set.unset):
+        if key in after.resolved:
+            yield f"{key} stays set, by the group {after.source(key)}."

@@ -1,0 +1,71 @@
+"""The published document, whose form is in runtime_watcher.protocol.published."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from applications.database import Batch, Document
+from envvars import state as states
+from envvars.changes import Variables
+from envvars.models import Head
+from envvars.models.head import random_id
+from envvars.state import State
+from envvars.writing.plan import plan
+from runtime_watcher.protocol import VERSION
+from runtime_watcher.protocol.published import COLLECTION
+from runtime_watcher.sealing import Keyring
+
+
+def store(state: State, batch: Batch) -> None:
+    """Write the head and what watchers follow. Anything that changes a State ends here."""
+    application, head = state.application, state.head
+    head.stamp = random_id()
+    batch.put(head, {"_id": head.pk})
+    if application.archived_at:
+        batch.delete(COLLECTION, {"_id": application.app_id})
+    elif not application.is_group:
+        state = replace(state, published=_entries(state, state.contents.resolved))
+        # Replaced whole, so that the change event carries the document and needs no look-up.
+        batch.replace(COLLECTION, {"_id": application.app_id}, _document(state))
+    states.remember(state)
+
+
+def _document(state: State) -> Document:
+    head, vault = state.head, state.vault
+    wrapped_keys = [head.wrapped_keys[0]]
+    if vault.next_key:
+        wrapped_keys.append(Keyring([vault.next_key]).wrap(vault.keyring.current, vault.app_id))
+    return {
+        "app_id": vault.app_id,
+        "version": VERSION,
+        "epoch": head.epoch,
+        "revision": head.revision,
+        "published_at": timezone.now(),
+        "key_id": vault.keyring.current.id,
+        "wrapped_keys": wrapped_keys,
+        "environment_variables": [entry for _, entry in state.published.values()],
+        "candidate": _candidate(state, head) if head.trial else None,
+    }
+
+
+def _candidate(state: State, head: Head) -> Document:
+    trial: Any = head.trial
+    tried = plan(state.contents, state.vault.open_change_set(trial["changes"])).after
+    return {
+        "rollout": trial["rollout"],
+        "revision": head.revision,
+        "selector": trial["selector"],
+        "environment_variables": [entry for _, entry in _entries(state, tried.resolved).values()],
+    }
+
+
+def _entries(state: State, variables: Variables) -> Mapping[str, tuple[str, Document]]:
+    entries = {}
+    for key, definition in variables.items():
+        known = state.published.get(key)
+        if not known or known[0] != definition.value:
+            known = definition.value, {"key": key, "value": state.vault.seal(key, definition.value)}
+        entries[key] = known
+    return entries

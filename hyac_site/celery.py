@@ -1,0 +1,18 @@
+"""The Celery application. Work is kept in MongoDB and found by sweeps: Redis only wakes them."""
+
+import os
+
+from celery import Celery
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
+
+# Task name, and seconds between runs. A sweep that waited long is dropped: the next does its work.
+SWEEPS: dict[str, float] = {}
+
+app = Celery("hyac")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.conf.beat_schedule = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}
+    for task, seconds in SWEEPS.items()
+}
+app.autodiscover_tasks()

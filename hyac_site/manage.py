@@ -1,0 +1,33 @@
+"""The entry point of `manage.py`."""
+
+import os
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["watch_env"] and _watcher_stands_alone(sys.argv[2:]):
+        from runtime_watcher.cli import main as watch
+
+        sys.exit(watch(sys.argv[2:]))
+
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
+    # Building an index or reading a backup's worth of rows may take longer than a request may.
+    os.environ.setdefault("HYAC_MONGO_TIMEOUT", "600")
+    try:
+        # Django would hide a settings error behind "Unknown command".
+        __import__(os.environ["DJANGO_SETTINGS_MODULE"])
+    except ImproperlyConfigured as error:
+        sys.exit(f"error: {error}")
+    execute_from_command_line()
+
+
+def _watcher_stands_alone(arguments: list[str]) -> bool:
+    """Whether the container has credentials of its own, and so needs no server settings."""
+    if os.environ.get("HYAC_APP_KEY"):
+        return True
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    direct = "--source=direct" in options or " --source direct " in f" {' '.join(options)} "
+    return bool(os.environ.get("HYAC_URL") or os.environ.get("HYAC_TOKEN")) and not direct

@@ -1,0 +1,195 @@
+"""Django's settings. docs/deployment.md lists the variables that they read."""
+
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
+
+from hyac_site.configuration import env, required
+from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
+from runtime_watcher.protocol.published import DEFAULT_DATABASE
+from runtime_watcher.sealing import Keyring, SealError
+
+# Lets annotations such as ModelAdmin[User] be evaluated.
+django_stubs_ext.monkeypatch()
+
+HYAC_MONGO_URL = required("HYAC_MONGO_URL")
+HYAC_REDIS_URL = required("HYAC_REDIS_URL")
+HYAC_KEYRING = required("HYAC_KEYRING")
+SECRET_KEY = required("HYAC_SECRET_KEY")
+HYAC_PUBLIC_URL = env.str("HYAC_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+HYAC_TRUSTED_PROXIES = env.list("HYAC_TRUSTED_PROXIES", default=[])
+
+try:
+    Keyring.parse(HYAC_KEYRING)
+except SealError as error:
+    raise ImproperlyConfigured(f"HYAC_KEYRING is malformed: {error}.") from None
+
+# Debug pages print local variables, and those hold secrets.
+DEBUG = False
+ROOT_URLCONF = "hyac_site.urls"
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+INSTALLED_APPS = [
+    "applications",
+    "envvars",
+    "runtime_watcher",
+    "hyac_site.apps.AdminConfig",
+    "hyac_site.apps.AuthConfig",
+    "hyac_site.apps.ContentTypesConfig",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_mongodb_backend",
+    "corsheaders",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "corsheaders.middleware.CorsMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "envvars.api.middleware.limit_requests",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+# Served straight from the packages, so that an install needs no collectstatic step.
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+# Storage
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django_mongodb_backend",
+        "HOST": HYAC_MONGO_URL,
+        "NAME": urlsplit(HYAC_MONGO_URL).path.strip("/") or DEFAULT_DATABASE,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            # Nothing is acknowledged, or shown, that a failover could take back.
+            "w": "majority",
+            "readConcernLevel": "majority",
+            "readPreference": "primary",
+            "serverSelectionTimeoutMS": 3000,
+            "connectTimeoutMS": 3000,
+            "socketTimeoutMS": env.int("HYAC_MONGO_TIMEOUT", 5) * 1000,
+        },
+    }
+}
+DATABASE_ROUTERS = ["django_mongodb_backend.routers.MongoRouter"]
+DEFAULT_AUTO_FIELD = "django_mongodb_backend.fields.ObjectIdAutoField"
+MIGRATION_MODULES = {
+    label: f"hyac_site.migrations.{label}" for label in ("admin", "auth", "contenttypes")
+}
+
+CELERY_BROKER_URL = HYAC_REDIS_URL
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+# People
+
+AUTH_USER_MODEL = "applications.User"
+LOGIN_URL = "admin:login"
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+SESSION_COOKIE_AGE = 12 * 3600
+
+# The browser and the network
+
+_public = urlsplit(HYAC_PUBLIC_URL)
+ALLOWED_HOSTS = [
+    _public.hostname,
+    "127.0.0.1",
+    "localhost",
+    *env.list("HYAC_ALLOWED_HOSTS", default=[]),
+]
+CORS_ALLOWED_ORIGINS = env.list("HYAC_CORS_ORIGINS", default=[])
+CORS_URLS_REGEX = r"^/api/"
+CORS_ALLOW_HEADERS = ["accept", "authorization", "content-type", "idempotency-key"]
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+# Cookies ignore the port, and local stacks run side by side.
+SESSION_COOKIE_NAME = f"hyac_session_{_public.port or 'default'}"
+if _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+        "object-src": [NONE],
+    }
+}
+
+# The middleware enforces the limit itself. An upload stays in memory, because it holds secrets.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 2 * MAX_REQUEST_BYTES
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10 * MAX_VARIABLES
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "envvars.api.authentication.BearerAuthentication",
+        "envvars.api.authentication.LoginAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["envvars.api.authentication.HasActor"],
+    "DEFAULT_PARSER_CLASSES": ["envvars.api.parsing.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "envvars.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "envvars.api.schema.Schema",
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "envvars.api.problems.handle",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Hyac Env",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"handlers": ["stderr"], "level": env.str("HYAC_LOG_LEVEL", "INFO")},
+}

@@ -1,0 +1,17 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+API = [
+    "envvars.api.urls",
+]
+
+urlpatterns = [
+    path("", RedirectView.as_view(url="/admin/")),
+    path("admin/", admin.site.urls),
+    *(path("api/v1/", include(module)) for module in API),
+]
+
+handler400 = "envvars.api.problems.bad_request"
+handler404 = "envvars.api.problems.not_found"
+handler500 = "envvars.api.problems.server_error"
