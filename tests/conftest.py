@@ -57,7 +57,7 @@ import hypothesis
 import pytest
 
 from hyac_site.stack.ports import free_port
-from tests.support.environment import SITE_DATABASE, server_environment
+from tests.support.environment import SITE_DATABASE, forget_own_settings, server_environment
 from tests.support.processes import Process
 from tests.support.proxy import Proxy
 from tests.support.services import SHARED, SharedServices
@@ -82,9 +82,7 @@ def pytest_configure(config):
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 64000), most_files))
     shared = config.stash[SHARED] = SharedServices()
     config.add_cleanup(shared.close)
-    for name in list(os.environ):
-        if name.startswith("HYAC_") or name in {"APP_ID", "DJANGO_SETTINGS_MODULE"}:
-            del os.environ[name]
+    forget_own_settings()
     # So that no manage.py that a test runs can find the developer's own .data.
     os.environ["HYAC_DATA_DIR"] = str(shared.folder)
 

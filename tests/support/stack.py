@@ -23,6 +23,7 @@ class RunningStack(Api):
     def __init__(self, local, given):
         client = read_variables(local.folder.client_env)
         super().__init__(client["HYAC_URL"], client["HYAC_TOKEN"])
+        self.python = SERVER_PYTHON
         self.port = local.server.port
         self.admin_user = client["HYAC_ADMIN_USER"]
         self.admin_password = client["HYAC_ADMIN_PASSWORD"]

@@ -1,0 +1,21 @@
+# From the root of the checkout: docker build -f deploy/Dockerfile -t hyac-env:0.1.0 .
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY requirements.txt ./
+RUN python -m venv /opt/hyac && /opt/hyac/bin/pip install --no-cache-dir -r requirements.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY applications applications
+COPY envvars envvars
+COPY hyac_cli hyac_cli
+COPY hyac_site hyac_site
+COPY runtime_watcher runtime_watcher
+RUN /opt/hyac/bin/pip install --no-cache-dir --no-build-isolation --no-deps .
+
+FROM python:3.11-slim
+COPY --from=build /opt/hyac /opt/hyac
+RUN useradd --uid 10001 --create-home hyac && install -d -o hyac -m 700 /backups
+ENV PATH=/opt/hyac/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/hyac
+EXPOSE 8000
+CMD ["python", "-m", "hyac_site.server", "--host", "0.0.0.0", "--port", "8000"]

@@ -1,0 +1,57 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hyac-env-worker
+spec:
+  replicas: 1
+  strategy: {type: RollingUpdate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: worker}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: worker}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
+      volumes: [{name: tmp, emptyDir: {}}]
+      containers:
+        - name: worker
+          image: hyac-env:0.1.0
+          command: [celery, --app, hyac_site.celery, worker, --pool, threads, --concurrency, "8"]
+          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: hyac-env}}]
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hyac-env-beat
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: beat}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: beat}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
+      volumes: [{name: tmp, emptyDir: {}}]
+      containers:
+        - name: beat
+          image: hyac-env:0.1.0
+          command: [celery, --app, hyac_site.celery, beat, --schedule, /tmp/beat]
+          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: hyac-env}}]
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}

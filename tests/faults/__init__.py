@@ -1,0 +1,1 @@
+"""The fault suite. docs/faults.md has the method."""

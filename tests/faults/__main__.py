@@ -1,0 +1,94 @@
+"""Runs seeds of the fault suite, and prints its figures. scripts/faults starts it."""
+
+import argparse
+import contextlib
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from tests.faults import checker, faults
+from tests.faults.cluster import Cluster
+from tests.faults.run import Run
+from tests.support.environment import forget_own_settings
+
+
+def main():
+    options = parse_arguments()
+    forget_own_settings()
+    histories, failed = [], []
+    with contextlib.ExitStack() as cleanup:
+        print("Starting three MongoDB nodes, Redis, Celery and two servers ...", flush=True)
+        cluster = Cluster(cleanup)
+        for seed in range(options.first, options.first + options.seeds):
+            history, found = run_seed(cluster, seed, options)
+            histories.append(history)
+            failed += [seed] if found else []
+    print_figures(histories)
+    print(f"\n{len(histories) - len(failed)} passed, {len(failed)} failed")
+    return 1 if failed else 0
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="scripts/faults", description="Run the fault suite.")
+    parser.add_argument("--seeds", type=int, default=1, help="how many to run (default: 1)")
+    parser.add_argument("--first", type=int, default=1, help="the first seed (default: 1)")
+    names = [fault.__name__ for fault in faults.FAULTS]
+    parser.add_argument("--only", action="append", choices=names, help="this fault; repeatable")
+    parser.add_argument("--plant", action="store_true", help="add damage, so that the run fails")
+    options = parser.parse_args()
+    if options.seeds < 1:
+        parser.error("--seeds must be at least 1")
+    return options
+
+
+def run_seed(cluster, seed, options):
+    started = time.monotonic()
+    with contextlib.ExitStack() as cleanup:
+        run = Run(cluster, seed, cleanup)
+        plan = run.chance.sample(faults.FAULTS, len(faults.FAULTS))
+        plan = [fault for fault in plan if not options.only or fault.__name__ in options.only]
+        try:
+            history = run.suffer([*plan, faults.planted] if options.plant else plan)
+        except AssertionError:
+            print(f"seed {seed}: stuck. The logs are in {keep_logs(run)}", flush=True)
+            raise
+        found = checker.violations(history)
+        verdict = f"FAILED. The logs are in {keep_logs(run)}" if found else "passed"
+        work = f"{len(history.writes)} writes, {run.writers.retries} retries"
+        print(f"seed {seed}: {work}, {time.monotonic() - started:.0f} s: {verdict}", flush=True)
+        for violation in found[:20]:
+            print(f"  {violation}", flush=True)
+    return history, found
+
+
+def keep_logs(run):
+    folder = Path(tempfile.mkdtemp(prefix="hyac-faults-"))
+    for log in run.cluster.logs:
+        shutil.copy(log, folder)
+    for name, process in run.watchers.processes.items():
+        (folder / f"{name.replace(' ', '-')}.log").write_text(process.output)
+    return folder
+
+
+def print_figures(histories):
+    slowest = defaultdict(list)
+    for history in histories:
+        for recovery in history.recoveries:
+            seconds = checker.convergence(history, recovery).values()
+            slowest[recovery.fault, recovery.limit].append(max(seconds))
+    writes = sum(len(history.writes) for history in histories)
+    states = sum(len(seen) for history in histories for seen in history.observations.values())
+    print(f"\n{len(histories)} seed(s), {writes:,} acknowledged writes, {states:,} states checked.")
+    print("Seconds from recovery until the last watcher was current:\n")
+    print("| Fault | Times | Median | Worst | Limit |\n|---|---|---|---|---|")
+    for (fault, limit), times in sorted(slowest.items()):
+        figures = f"{statistics.median(times):.2f} | {max(times):.2f} | {limit}"
+        print(f"| {fault} | {len(times)} | {figures} |")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
