@@ -36,6 +36,7 @@ INSTALLED_APPS = [
     "applications",
     "envvars",
     "runtime_watcher",
+    "hyac_site.stack",
     "hyac_site.apps.AdminConfig",
     "hyac_site.apps.AuthConfig",
     "hyac_site.apps.ContentTypesConfig",

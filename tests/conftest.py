@@ -27,7 +27,8 @@ The whole product, as processes (no Django needed here)
                        .environment (for manage.py), .manage(*arguments), and from support/api.py:
                        .create_application({K: V}), .create_token(app_id, scope),
                        .change(app_id, {K: V}, unset=[K]), .watcher_environment(app_id, scope),
-                       .variables(app_id), .instances(app_id), .call(method, path, json), .http
+                       .app_key(app_id), .variables(app_id), .instances(app_id),
+                       .call(method, path, json), .http
     start_stack(**environment)   the same for one test (10 s or more), with its own MongoDB and
                        Redis. .mongo, .redis, .server, .worker and .beat each have .stop(),
                        .kill() and .start().

@@ -42,6 +42,9 @@ class Api:
         body = {"set": variables or {}, "unset": list(unset)}
         return self.call("POST", f"applications/{app_id}/changes/", body)["revision"]
 
+    def app_key(self, app_id):
+        return self.call("POST", f"applications/{app_id}/key/reveal/", {})["app_key"]
+
     def variables(self, app_id):
         return self.call("GET", f"applications/{app_id}/export/", params={"as": "json"})
 

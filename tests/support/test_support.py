@@ -64,3 +64,12 @@ def test_page_reports_script_errors_and_csp_violations(page, page_problems):
     assert "style-src" in str(page_problems)
     assert "missing is not defined" in str(page_problems)
     page_problems.clear()
+
+
+def test_stack_serves_what_it_is_given(stack):
+    app_id = stack.create_application({"A": "1", "B": "2"})
+    assert stack.change(app_id, {"A": "3"}, unset=["B"]) == 2
+    assert stack.variables(app_id) == {"A": "3"}
+    assert stack.app_key(app_id).startswith("hyac_key_")
+    assert stack.watcher_environment(app_id)["HYAC_TOKEN"].startswith("hyac_read_")
+    assert "no issues" in stack.manage("check")

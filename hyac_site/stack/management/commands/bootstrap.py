@@ -36,9 +36,13 @@ class Command(BaseCommand):
         try:
             made = database.transact(lambda: _first_use(file, options["demo"]))
         except OSError as error:
-            raise CommandError(f"cannot write {file}: {error.strerror}. No user was made.") from None
+            raise CommandError(
+                f"cannot write {file}: {error.strerror}. No user was made."
+            ) from None
         if made:
-            self.stdout.write(f"Made the operator {OPERATOR}. The password and token are in {file}.")
+            self.stdout.write(
+                f"Made the operator {OPERATOR}. The password and token are in {file}."
+            )
         else:
             self.stdout.write("The database has users already, so none was made.")
 
