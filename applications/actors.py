@@ -1,6 +1,7 @@
 """Who is acting, and from where. Every service takes an Actor first."""
 
 import uuid
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,13 +9,16 @@ from django.http import HttpRequest
 
 from applications.models import Scope, Token, User
 
+# Set by the server for each request, so that its log lines and audit entries share one id.
+REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
+
 
 @dataclass(frozen=True)
 class Origin:
     channel: str  # admin, api, task or command
     address: str = ""
     user_agent: str = ""
-    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    request_id: str = field(default_factory=lambda: REQUEST_ID.get() or uuid.uuid4().hex)
 
     @classmethod
     def of(cls, request: HttpRequest | None, channel: str) -> "Origin":

@@ -34,6 +34,8 @@ class Application(models.Model):
     protected = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True, blank=True)
+    # Tells a Redis that has forgotten the instances from one that never had any to remember.
+    first_reported_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:
         db_table = "hyac_applications"
