@@ -4,6 +4,7 @@ from django.views.generic import RedirectView
 
 API = [
     "envvars.api.urls",
+    "envvars.files.api",
 ]
 
 urlpatterns = [

@@ -10,6 +10,11 @@ _BARE = re.compile(r"[A-Za-z0-9_./:@%+,=-]*")
 _NEEDS_DOUBLE_QUOTES = re.compile(r"['\r\n]|\\\\|\\\Z")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
+# "C:\new" is a path to a person and has a line break to a parser. An import refuses it, unless
+# this comment follows.
+PATH_OR_ESCAPE = re.compile(r'"(?:[A-Za-z]:|\.\.?)\\[abfnrtv]')
+ESCAPES_MEANT = "# escaped"
+
 
 def render(variables: Mapping[str, str]) -> str:
     return "".join(f"{key}={_quote(value)}\n" for key, value in sorted(variables.items()))
@@ -19,5 +24,6 @@ def _quote(value: str) -> str:
     if _BARE.fullmatch(value):
         return value
     if _NEEDS_DOUBLE_QUOTES.search(value):
-        return f'"{value.translate(_ESCAPES)}"'
+        quoted = f'"{value.translate(_ESCAPES)}"'
+        return f"{quoted} {ESCAPES_MEANT}" if PATH_OR_ESCAPE.match(quoted) else quoted
     return f"'{value}'"

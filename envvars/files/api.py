@@ -1,0 +1,74 @@
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import parsers, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from envvars.api.base import A, ViewSet, routes
+from envvars.api.change_sets import OUTCOMES, ReasonSerializer, WriteOptionsSerializer, respond
+from envvars.api.variables import IDEMPOTENCY_KEY
+from envvars.files import formats, service
+from envvars.files.downloads import download
+
+
+class ImportSerializer(WriteOptionsSerializer):
+    file = serializers.FileField(allow_empty_file=True)
+    format = serializers.ChoiceField(
+        list(formats.READERS), required=False, help_text="Else by the file's name, else dotenv."
+    )
+    prune = serializers.BooleanField(
+        default=False, help_text="Delete the own variables that the file lacks."
+    )
+
+
+class ExportQuery(ReasonSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        format_field = serializers.ChoiceField(list(formats.WRITERS), default="json")
+        return {"as": format_field, **super().get_fields()}
+
+
+class ImportViewSet(ViewSet):
+    parser_classes = [parsers.MultiPartParser]
+
+    @extend_schema(request=ImportSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY])
+    def create(self, request: Request, app_id: str) -> Response:
+        """Apply a file as one revision. Flags are kept, and new variables are secret."""
+        options = self.body(ImportSerializer)
+        file = options.pop("file")
+        format_name = options.pop("format", None) or formats.format_of(file.name)
+        key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
+        return respond(
+            service.import_file(
+                self.actor, app_id, file.read(), format_name, idempotency_key=key, **options
+            )
+        )
+
+
+class ExportViewSet(ViewSet):
+    pagination_class = None
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # `as` chooses the format, so no Accept header is a reason to refuse.
+        return super().perform_content_negotiation(request, force=True)
+
+    @extend_schema(
+        parameters=[ExportQuery],
+        responses={
+            (200, "application/json"): {
+                "type": "object",
+                "additionalProperties": {"type": "string"},
+            },
+            (200, "application/yaml"): OpenApiTypes.ANY,
+            (200, "text/plain"): OpenApiTypes.STR,
+        },
+    )
+    def list(self, request: Request, app_id: str) -> HttpResponse:
+        """Every value that watchers get, secrets included. This is audited."""
+        wanted = self.query(ExportQuery)
+        return download(service.export(self.actor, app_id, wanted["as"], wanted["reason"]))
+
+
+urlpatterns = routes({f"{A}/import": ImportViewSet, f"{A}/export": ExportViewSet})

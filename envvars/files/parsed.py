@@ -1,0 +1,56 @@
+"""What every reader produces, and the checks that all formats share. No message holds a value."""
+
+from dataclasses import dataclass, field
+
+from applications.errors import Refusal
+from runtime_watcher.protocol import limits
+
+MAX_LINES = 50_000
+MAX_WARNINGS = 100
+# Repeated keys and YAML aliases count each time, so that they cannot multiply the work.
+_MAX_ENTRIES = 10 * limits.MAX_VARIABLES
+
+
+class BadFile(Refusal):
+    def __init__(self, place: str, cause: str) -> None:
+        """`place` is "line 3", a key, or empty for the file as a whole."""
+        problem = f"{place}: {cause}" if place else cause[0].upper() + cause[1:]
+        super().__init__(f"{problem}. Nothing was imported.", {"file": problem})
+
+
+@dataclass
+class Parsed:
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
+    warnings: list[str] = field(default_factory=list)
+    _entries: int = 0
+    _size: int = 0
+
+    def add(self, place: str, key: str, value: str) -> None:
+        # A bad key is not repeated: it is often a piece of the value above it.
+        if problem := limits.key_problem(key):
+            raise BadFile(place, problem)
+        if problem := limits.value_problem(value):
+            raise BadFile(place, f"{key} cannot be stored, as {problem}")
+        if key in self.variables:
+            self.warn(place, f"{key} is set again, and the last value wins")
+        self.variables[key] = value
+        self._entries += 1
+        self._size += len(key) + len(value)
+        if len(self.variables) > limits.MAX_VARIABLES or self._entries > _MAX_ENTRIES:
+            raise BadFile(place, f"an application has at most {limits.MAX_VARIABLES} variables")
+        if self._size > limits.MAX_REQUEST_BYTES:
+            cause = f"an application holds at most {limits.MAX_TOTAL_BYTES} bytes in all"
+            raise BadFile(place, cause)
+
+    def warn(self, place: str, text: str) -> None:
+        if len(self.warnings) < MAX_WARNINGS:
+            self.warnings.append(f"{place}: {text}.")
+        elif len(self.warnings) == MAX_WARNINGS:
+            self.warnings.append("Further warnings are left out.")
+
+
+def with_unix_lines(text: str) -> str:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES:
+        raise BadFile("", f"a file has at most {MAX_LINES} lines")
+    return text

@@ -1,0 +1,105 @@
+"""Bringing a file's variables into an application, and taking them out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Invalid
+from envvars import reading
+from envvars import state as states
+from envvars.changes import ChangeSet, Edit
+from envvars.files import formats
+from envvars.files.parsed import BadFile
+from envvars.state import Contents
+from envvars.writing.commit import commit
+from envvars.writing.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Exported:
+    file_name: str
+    media_type: str
+    text: str = field(repr=False)
+
+
+def import_file(
+    actor: Actor,
+    app_id: str,
+    data: bytes,
+    format_name: str,
+    *,
+    prune: bool = False,
+    reason: str = "",
+    base_revision: int | None = None,
+    dry_run: bool = False,
+    override: bool = False,
+    idempotency_key: str = "",
+) -> Outcome:
+    """One revision for the whole file. With `prune`, own variables that it lacks are deleted."""
+    access.authorize(actor, app_id, Permission.WRITE)
+    parsed = formats.read(data, format_name)
+
+    def work() -> Outcome:
+        contents = states.load(access.authorize(actor, app_id, Permission.WRITE)).contents
+        if prune and contents.own and not parsed.variables:
+            raise BadFile("", "the file has no variables, so pruning would delete every one")
+        edits = _edits(contents, parsed.variables)
+        change_set = ChangeSet(
+            edits, prune=prune, reason=reason, base_revision=base_revision, kind="import"
+        )
+        outcome = commit(
+            actor,
+            app_id,
+            change_set,
+            dry_run=dry_run,
+            override=override,
+            idempotency_key=idempotency_key,
+        )
+        warnings = [*parsed.warnings, *_replaced(contents, edits), *outcome.warnings]
+        if not parsed.variables:
+            warnings.append("The file has no variables.")
+        return replace(outcome, warnings=warnings)
+
+    return database.transact(work)
+
+
+def _edits(contents: Contents, values: Mapping[str, str]) -> dict[str, Edit]:
+    """An export holds resolved values. Bringing one back must not flatten what they came from."""
+    edits = {}
+    for key, value in values.items():
+        own, resolved = contents.own.get(key), contents.resolved.get(key)
+        if not resolved or (own and not own.template):
+            edits[key] = Edit(value)
+        elif value not in (resolved.value, contents.definition(key).value):
+            # A plain template can be secret through what it refers to. Its stand-in must stay so.
+            edits[key] = Edit(value, secret=resolved.secret or None)
+        elif own:
+            edits[key] = Edit()
+    return edits
+
+
+def _replaced(contents: Contents, edits: Mapping[str, Edit]) -> list[str]:
+    warnings = []
+    for key, edit in edits.items():
+        if edit.value is None or key not in contents.resolved:
+            continue
+        if group := contents.source(key):
+            warnings.append(f"{key} will override the value from the group {group}.")
+        elif contents.own[key].template:
+            warnings.append(f"{key} is a template. The file's value replaces it, as a template.")
+    return warnings
+
+
+def export(actor: Actor, app_id: str, format_name: str, reason: str = "") -> Exported:
+    """Every value that watchers get. This is audited, unless the format refuses them."""
+    if format_name not in formats.WRITERS:
+        raise Invalid({"as": f"choose one of {', '.join(formats.WRITERS)}"})
+    writer = formats.WRITERS[format_name]
+
+    def work() -> str:
+        rows = reading.reveal(actor, app_id, action=audit.EXPORT, reason=reason, format=format_name)
+        return writer.write({key: row.value or "" for key, row in rows.items()}, app_id)
+
+    return Exported(f"{app_id}{writer.suffix}", writer.media_type, database.transact(work))
