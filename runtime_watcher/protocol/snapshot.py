@@ -14,13 +14,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Selector:
-    """Chooses the containers that have all of `labels` and whose position is below `share`."""
+    """Chooses the containers whose position is below `share`, and those with all of `labels`."""
 
-    share: float = 1.0
+    share: float = 0.0
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def chooses(self, rollout: str, container: str, labels: Mapping[str, str]) -> bool:
-        return self.labels.items() <= labels.items() and position(rollout, container) < self.share
+        labelled = bool(self.labels) and self.labels.items() <= labels.items()
+        return labelled or position(rollout, container) < self.share
 
     def to_json(self) -> dict[str, Any]:
         return {"share": self.share, "labels": dict(self.labels)}
