@@ -1,1 +1,47 @@
 """Keeps the environment of a running program in step with Hyac Env."""
+
+# The hook imports this package into every Python process, so it imports nothing until asked.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from runtime_watcher.callbacks import Change, Subscription
+    from runtime_watcher.errors import (
+        Misconfigured,
+        NotStored,
+        Refused,
+        Unavailable,
+        WatcherError,
+    )
+    from runtime_watcher.library import (
+        Watcher,
+        get_dynamic_envs,
+        set_dynamic_env,
+        start,
+        watch_for_env_changes,
+    )
+    from runtime_watcher.status import Status
+
+__all__ = [
+    "Change",
+    "Misconfigured",
+    "NotStored",
+    "Refused",
+    "Status",
+    "Subscription",
+    "Unavailable",
+    "Watcher",
+    "WatcherError",
+    "get_dynamic_envs",
+    "set_dynamic_env",
+    "start",
+    "watch_for_env_changes",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        from runtime_watcher import callbacks, errors, library, status
+
+        for module in (library, errors, callbacks, status):
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -44,6 +44,8 @@ class InstanceReport:
     callback_failures: list[str] = field(default_factory=list)
     # The health command's verdict since the last change; None without one.
     healthy: bool | None = None
+    # There is a health command, and it has given no verdict since the last change.
+    health_pending: bool = False
     # Read tracking. With `tracking` false, the four lists say nothing.
     tracking: bool = False
     read: list[str] = field(default_factory=list)

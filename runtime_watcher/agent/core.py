@@ -1,0 +1,173 @@
+"""Follows the supervisor from inside a process, and from inside each of its forks."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from time import monotonic, time
+
+from runtime_watcher.agent import environ, native
+from runtime_watcher.agent.link import ADDRESS_VARIABLE, Address, Link
+from runtime_watcher.agent.progress import Progress
+from runtime_watcher.agent.requests import Requests
+from runtime_watcher.agent.variables import Variables
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from runtime_watcher.agent.link import Message
+
+ATTACH_SECONDS = 5.0
+_RETRY_SECONDS = 1.0
+_FAREWELL_SECONDS = 2.0
+
+# The one agent of this process, shared by the hook and the library.
+running: Agent | None = None
+
+
+class Agent:
+    def __init__(self, address: Address, launch: Callable[[], None] | None = None) -> None:
+        """`launch` starts a supervisor at the address, for a program that runs under none."""
+        self.address = address
+        self.variables = Variables()
+        self.progress = Progress(self.variables)
+        self.requests = Requests()
+        self.status: Message = {}
+        self.failure: Message | None = None
+        # Set while the supervisor is listening.
+        self.open_link: Link | None = None
+        self._link: Link | None = None
+        self._launch = launch
+        self._launched_by = 0
+        self._born = monotonic()
+
+    def attach(self, timeout: float) -> None:
+        """Apply the first snapshot on the calling thread. Raise OSError if none comes."""
+        deadline = monotonic() + timeout
+        try:
+            while self.progress.applied is None:
+                if self.failure or monotonic() > deadline:
+                    raise TimeoutError("the supervisor sent no snapshot")
+                self._step()
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def follow(self) -> None:
+        global running
+        running = self
+        os.register_at_fork(after_in_child=self._after_fork)
+        atexit.register(self._say_goodbye)
+        native.start_thread(self._run, deaf=True)
+
+    def _run(self) -> None:
+        failures = 0
+        while True:
+            try:
+                self._step()
+                failures = 0 if self.open_link else failures
+            except Exception as error:  # noqa: BLE001 - this loop must outlive any error
+                self._disconnect()
+                failures += 1
+                if failures == 1:
+                    lost = {"since": time(), "last_error": "this process has lost its watcher"}
+                    self.status = {**self.status, **lost, "state": "interrupted"}
+                if failures == 2:
+                    native.warn(
+                        f"process {os.getpid()} lost its watcher ({type(error).__name__}), "
+                        "and keeps the values that it has"
+                    )
+                native.sleep(_RETRY_SECONDS if failures > 1 else 0.05)
+
+    def _step(self) -> None:
+        link = self._link = self._link or self._connect()
+        for message in link.receive(self.progress.patience()):
+            self._handle(link, message)
+        due = self.progress.due()
+        if due and self.open_link:
+            link.send(due)
+
+    def _connect(self) -> Link:
+        try:
+            return Link(self.address)
+        except (ConnectionRefusedError, FileNotFoundError):
+            if self._launch is None:
+                raise
+        self._launch()
+        self._launched_by = os.getpid()
+        return Link(self.address)
+
+    def _handle(self, link: Link, message: Message) -> None:
+        kind = message["type"]
+        if kind == "target":
+            self.variables.apply(message["variables"])
+            self.progress.advance(message["report"])
+            if self.progress.callbacks:
+                self.progress.callbacks.notify(message["report"]["revision"], message["variables"])
+        elif kind == "open":
+            link.send(self._hello())
+        elif kind == "welcome":
+            environ.install(message["tracking"])
+            self.variables.adopt(message["inherited"])
+            self.progress.tracking = message["tracking"]
+            self.progress.forget_what_was_sent()
+            self.open_link = link
+            link.send({"type": "capable", "atomic": environ.is_atomic()})
+        elif kind == "status":
+            self.status = message["status"]
+        elif kind == "answer":
+            self.requests.answer(message["request"], message)
+        elif kind == "failure":
+            self.failure = message
+
+    def _hello(self) -> Message:
+        return {
+            "type": "hello",
+            "pid": os.getpid(),
+            "age": monotonic() - self._born,
+            "main": self._launched_by == os.getpid(),
+            "environ": environ.data().copy() if self.progress.applied is None else {},
+        }
+
+    def _disconnect(self) -> None:
+        link, self._link, self.open_link = self._link, None, None
+        if link:
+            link.close()
+        self.requests.abandon()
+
+    def _after_fork(self) -> None:
+        self.requests = Requests()
+        self._disconnect()
+        self._born = monotonic()
+        if self.progress.callbacks:
+            self.progress.callbacks.after_fork()
+        try:
+            # Here and not on the thread, which would race a daemon that closes its descriptors.
+            self._link = Link(self.address)
+        except OSError:
+            self._link = None
+        native.start_thread(self._run, deaf=True)
+
+    def _say_goodbye(self) -> None:
+        link = self.open_link
+        uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+        if link:
+            # The container may end with this process, and take the supervisor's last report along.
+            patience = _FAREWELL_SECONDS if self._launched_by == os.getpid() else 0
+            goodbye = {"type": "goodbye", "crashed": isinstance(uncaught, Exception)}
+            self.requests.ask(link, goodbye, patience)
+
+
+def attach_to_supervisor() -> None:
+    """What the hook does. A failure leaves the program with the values that it inherited."""
+    text = os.environ.get(ADDRESS_VARIABLE)
+    if not text:
+        return
+    agent = Agent(Address(text))
+    try:
+        agent.attach(ATTACH_SECONDS)
+    except OSError as error:
+        native.warn(f"process {os.getpid()} starts with the values that it inherited: {error}")
+    agent.follow()

@@ -1,0 +1,203 @@
+"""`os.environ`, made to change in one step and to remember what the program saw of it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _collections_abc import ItemsView, ValuesView
+from time import monotonic
+
+from runtime_watcher.agent import native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+    from typing import Any
+
+    from runtime_watcher.agent.libc import LibcEnviron
+
+    _Environ = Any
+else:
+    _Environ = os._Environ
+
+_WALK_SECONDS = 1.0
+
+# What the program got when it last asked for each name; None if the name was not set.
+seen: dict[bytes, bytes | None] = {}
+# Holds the copy that the program last read as a whole, once it has.
+seen_whole: list[dict[bytes, bytes]] = []
+
+_lock = native.reentrant_lock()
+_libc: LibcEnviron | None = None
+_walks: dict[int, _Walk] = {}
+
+
+class _Walk:
+    """`dict(os.environ)` lists the keys, then asks for each. This serves it from one copy.
+
+    It is known by asking for the very objects that were listed, in order and without a pause.
+    """
+
+    def __init__(self, keys: list[Any], data: dict[bytes, bytes]) -> None:
+        self.remaining = keys[::-1]
+        self.data = data
+        self.expires = monotonic() + _WALK_SECONDS
+
+    def continues_with(self, key: object) -> bool:
+        now = monotonic()
+        if not self.remaining or self.remaining.pop() is not key or now > self.expires:
+            return False
+        self.expires = now + _WALK_SECONDS
+        return True
+
+
+class _Items(ItemsView):  # type: ignore[type-arg]
+    _mapping: Any
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._mapping.copy().items())
+
+
+class _Values(ValuesView):  # type: ignore[type-arg]
+    _mapping: Any
+
+    def __iter__(self) -> Iterator[Any]:
+        # execve and posix_spawn pair the keys that they have just listed with these.
+        walk = _walks.pop(native.get_ident(), None)
+        data = walk.data if walk and monotonic() < walk.expires else self._mapping._data.copy()
+        seen_whole[:] = [data]
+        return map(self._mapping.decodevalue, data.values())
+
+
+class AtomicEnviron(_Environ):  # type: ignore[misc]
+    def __getitem__(self, key: Any) -> Any:
+        name = self.encodekey(key)
+        walk = _walks and _walks.get(native.get_ident())
+        if walk and walk.continues_with(key):
+            seen_whole[:] = [walk.data]
+            return self.decodevalue(walk.data[name])
+        if walk:
+            _walks.pop(native.get_ident(), None)
+        value = self._data.get(name)
+        if self._tracking:
+            seen[name] = value
+        if value is None:
+            raise KeyError(key)
+        return self.decodevalue(value)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        # Written out, because os.getenv sits in hot loops and super() would add half its time.
+        name = self.encodekey(key)
+        value = self._data.get(name)
+        if self._tracking:
+            seen[name] = value
+        return default if value is None else self.decodevalue(value)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        with _lock:
+            super().__setitem__(key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        with _lock:
+            super().__delitem__(key)
+
+    def __iter__(self) -> Iterator[Any]:
+        data = self._data.copy()
+        keys = list(map(self.decodekey, data))
+        _walks[native.get_ident()] = _Walk(keys, data)
+        return iter(keys)
+
+    def copy(self) -> dict[Any, Any]:
+        data = self._data.copy()
+        seen_whole[:] = [data]
+        return dict(zip(map(self.decodekey, data), map(self.decodevalue, data.values())))
+
+    def items(self) -> _Items:
+        return _Items(self)
+
+    def values(self) -> _Values:
+        return _Values(self)
+
+    def __repr__(self) -> str:
+        return f"environ({self.copy()!r})"
+
+
+_views: list[Any] = [os.environ, os.environb]
+
+
+def install(tracking: bool) -> None:
+    global _libc
+    AtomicEnviron._tracking = tracking
+    if isinstance(_views[0], AtomicEnviron):
+        return
+    _libc = _open_libc()
+    for view in _views:
+        view.__class__ = AtomicEnviron
+    # Held across a fork, so that the child never starts from half a change.
+    os.register_at_fork(
+        before=lambda: _lock.acquire(),
+        after_in_parent=lambda: _lock.release(),
+        after_in_child=_renew_lock,
+    )
+
+
+def locked() -> Any:
+    """Keeps out the program's own writes, and forks."""
+    return _lock
+
+
+def is_atomic() -> bool:
+    return _libc is not None
+
+
+def data() -> dict[bytes, bytes]:
+    """The environment as it is, without counting as a read. Do not change it."""
+    return _views[0]._data  # type: ignore[no-any-return]
+
+
+def apply(changes: Mapping[bytes, bytes | None]) -> None:
+    """Set or, for None, remove each name, for Python, C and child processes alike."""
+    with _lock:
+        updated = data().copy()
+        for name, value in changes.items():
+            if value is None:
+                updated.pop(name, None)
+            else:
+                updated[name] = value
+        (_libc.apply if _libc else _apply_one_by_one)(changes)
+        for view in _views:
+            view._data = updated
+
+
+def tidy() -> None:
+    now = monotonic()
+    for thread, walk in _walks.copy().items():
+        if now > walk.expires:
+            _walks.pop(thread, None)
+    if _libc:
+        with _lock:
+            _libc.free_retired()
+
+
+def _apply_one_by_one(changes: Mapping[bytes, bytes | None]) -> None:
+    for name, value in changes.items():
+        if value is None:
+            os.unsetenv(name)
+        else:
+            os.putenv(name, value)
+
+
+def _open_libc() -> LibcEnviron | None:
+    if sys.platform != "linux":
+        return None
+    try:
+        from runtime_watcher.agent.libc import LibcEnviron
+
+        return LibcEnviron()
+    except (ImportError, OSError, ValueError):  # No ctypes, or a static build.
+        return None
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = native.reentrant_lock()

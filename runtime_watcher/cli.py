@@ -1,0 +1,86 @@
+"""The entry point of `hyac-watch`, `python -m runtime_watcher` and `manage.py watch_env`."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from runtime_watcher.arguments import build_parser
+from runtime_watcher.errors import Misconfigured, WatcherError
+from runtime_watcher.logs import log_to_stderr
+from runtime_watcher.settings import Settings
+from runtime_watcher.status import read_status
+from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.children import find_program
+from runtime_watcher.supervisor.options import SIGNAL, Options
+from runtime_watcher.supervisor.run import supervise
+
+logger = logging.getLogger(__name__)
+
+
+def main(
+    argv: Sequence[str] | None = None,
+    *,
+    defaults: Mapping[str, str] | None = None,
+    container: Mapping[str, str] | None = None,
+    prog: str = "hyac-watch",
+) -> int:
+    """Run the watcher, and return the exit code.
+
+    `defaults` stand in for variables that are not set. `container` is the environment that the
+    command starts from, if that is not this process's own.
+    """
+    arguments = build_parser(prog).parse_args(argv)
+    log_to_stderr(logging.INFO)
+    arguments.labels = dict(arguments.label or ())
+    environ = {**(defaults or {}), **{key: value for key, value in os.environ.items() if value}}
+    settings = Settings.gather(_given(arguments, Settings), environ)
+    try:
+        if arguments.status:
+            return _print_status(settings, arguments.status)
+        return _watch(settings, _options(arguments), dict(container or os.environ))
+    except WatcherError as error:
+        logger.error("%s", error)
+        return error.exit_code
+
+
+def _watch(settings: Settings, options: Options, container: Mapping[str, str]) -> int:
+    if options.command and "PATH" not in settings.allow_keys:
+        find_program(options.command[0])
+    settings = settings.completed()
+    if options.mode == SIGNAL and not settings.write_file:
+        logger.warning("a signal carries no values: add --write-file for the command to read")
+    linux.hide_credentials()
+    return asyncio.run(supervise(settings, options, container))
+
+
+def _options(arguments: argparse.Namespace) -> Options:
+    arguments.mode, arguments.reload_signal = arguments.on_change
+    if arguments.command[:1] == ["--"]:
+        del arguments.command[0]
+    options = Options(**_given(arguments, Options))
+    if not options.command and (options.mode != Options.mode or options.health_command):
+        raise Misconfigured("--on-change and --health-command need a command: put it after `--`")
+    if not (options.health_interval and options.health_timeout):
+        raise Misconfigured("--health-interval and --health-timeout must be above 0")
+    return options
+
+
+def _given(arguments: argparse.Namespace, kind: type[Settings | Options]) -> dict[str, Any]:
+    values = {item.name: getattr(arguments, item.name, None) for item in fields(kind)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _print_status(settings: Settings, wanted: list[str]) -> int:
+    if not settings.status_file:
+        raise Misconfigured("--status needs the watcher's --status-file, or HYAC_STATUS_FILE")
+    status = read_status(Path(settings.status_file))
+    print(json.dumps(asdict(status)))
+    return 0 if status.state in wanted else 1

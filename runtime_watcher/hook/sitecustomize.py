@@ -1,0 +1,44 @@
+"""Attaches this Python process to its supervisor, then runs the program's own sitecustomize.
+
+Any Python 3 under the command runs this file, so it keeps to syntax that all of them can parse.
+"""
+
+import os
+import sys
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def _attach() -> None:
+    # The supervisor's copy of the package, whatever this virtual environment has: both ends of the
+    # socket are then one release. Its neighbours stay out of reach.
+    sys.path.insert(0, os.path.dirname(os.path.dirname(_FOLDER)))
+    try:
+        import runtime_watcher  # noqa: F401
+    finally:
+        del sys.path[0]
+    from runtime_watcher.agent.core import attach_to_supervisor
+
+    attach_to_supervisor()
+
+
+def _run_the_shadowed_module() -> None:
+    this = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+if __name__ == "sitecustomize":
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
+    try:
+        if sys.version_info >= (3, 9):  # noqa: UP036
+            _attach()
+        else:
+            sys.stderr.write("hyac-watch: this Python is older than 3.9 and follows no changes\n")
+    finally:
+        _run_the_shadowed_module()

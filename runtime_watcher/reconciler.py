@@ -1,0 +1,99 @@
+"""Pure decisions: whether a snapshot is sound, and what this container should hold because of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from runtime_watcher.protocol import ProtocolError, limits
+from runtime_watcher.protocol.snapshot import Snapshot
+from runtime_watcher.settings import Settings
+
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the container should hold. `rollout` is set if that is a candidate."""
+
+    epoch: str
+    revision: int
+    variables: Mapping[str, str] = field(repr=False)
+    rollout: str | None = None
+    refused: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OwnWrite:
+    """A write that the server acknowledged, and that the source has not delivered yet."""
+
+    key: str
+    value: str = field(repr=False)
+    epoch: str
+    revision: int
+    acknowledged_at: float
+
+    def is_in(self, snapshot: Snapshot) -> bool:
+        return snapshot.epoch == self.epoch and snapshot.revision >= self.revision
+
+
+def check(snapshot: Snapshot, app_id: str, sound: Mapping[str, str]) -> None:
+    """Refuse a snapshot that no environment can hold. Pairs in `sound` were checked before."""
+    if snapshot.app_id != app_id:
+        raise ProtocolError(f"it is for another application than {app_id}")
+    candidate = snapshot.candidate.variables if snapshot.candidate else {}
+    for variables in (snapshot.variables, candidate):
+        for key in [key for key, value in variables.items() if sound.get(key) != value]:
+            if problem := limits.key_problem(key):
+                raise ProtocolError(problem)
+            if problem := limits.value_problem(variables[key]):
+                raise ProtocolError(f"{key}: {problem}")
+
+
+def goes_back(snapshot: Snapshot, previous: Snapshot) -> bool:
+    return snapshot.epoch == previous.epoch and snapshot.revision < previous.revision
+
+
+def reconcile(
+    snapshot: Snapshot,
+    settings: Settings,
+    previous: Target | None = None,
+    reporting: bool = False,
+    own_writes: Collection[OwnWrite] = (),
+) -> Target:
+    variables, revision, rollout = snapshot.variables, snapshot.revision, None
+    candidate = snapshot.candidate
+    # Nobody would hear of a failure without reports. But trouble does not take a candidate away.
+    if (
+        candidate
+        and (reporting or (previous and previous.rollout == candidate.rollout))
+        and candidate.selector.chooses(candidate.rollout, settings.container_id, settings.labels)
+    ):
+        variables, revision, rollout = candidate.variables, candidate.revision, candidate.rollout
+    wanted = {**variables, **{write.key: write.value for write in own_writes}}
+    unjudged = wanted.keys() - (previous.variables if previous else ())
+    refused = sorted(key for key in unjudged if is_refused(key, settings))
+    for key in refused:
+        del wanted[key]
+    return Target(snapshot.epoch, revision, wanted, rollout, tuple(refused))
+
+
+def is_refused(key: str, settings: Settings) -> bool:
+    return limits.loads_code(key) and key not in settings.allow_keys
+
+
+def describe(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """The difference, by names alone."""
+    differing = [key for key, value in after.items() if before.get(key) != value]
+    groups = {
+        "added": [key for key in differing if key not in before],
+        "changed": [key for key in differing if key in before],
+        "removed": list(before.keys() - after.keys()),
+    }
+    parts = [f"{verb} {_shorten(sorted(keys))}" for verb, keys in groups.items() if keys]
+    return "; ".join(parts) or "no variable changed"
+
+
+def _shorten(keys: list[str]) -> str:
+    hidden = len(keys) - _NAMES_SHOWN
+    return ", ".join(keys[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")

@@ -1,0 +1,79 @@
+"""Which application to follow, where, and as whom."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runtime_watcher.errors import Misconfigured
+
+GATEWAY = "gateway"
+DIRECT = "direct"
+
+# For each setting, the variables that give its default, in order.
+_VARIABLES = {
+    "app_id": ("HYAC_APP_ID", "APP_ID"),
+    "url": ("HYAC_URL",),
+    "token": ("HYAC_TOKEN",),
+    "mongo_url": ("HYAC_MONGO_URL",),
+    "app_key": ("HYAC_APP_KEY", "HYAC_KEYRING"),
+    "ca_file": ("HYAC_CA_FILE",),
+    "container_id": ("HYAC_CONTAINER_ID",),
+    "status_file": ("HYAC_STATUS_FILE",),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    app_id: str = ""
+    source: str = ""
+    url: str = ""
+    token: str = field(default="", repr=False)
+    mongo_url: str = field(default="", repr=False)
+    app_key: str = field(default="", repr=False)
+    ca_file: str = ""
+    container_id: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    allow_keys: list[str] = field(default_factory=list)
+    track_reads: bool = True
+    startup_timeout: float = 30.0
+    cache: str = ""
+    write_file: str = ""
+    status_file: str = ""
+
+    @classmethod
+    def gather(cls, given: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
+        """What was given, over what the environment says. None stands for not given."""
+        found: dict[str, Any] = {
+            setting: next((environ[name].strip() for name in names if environ.get(name)), "")
+            for setting, names in _VARIABLES.items()
+        }
+        found.update((name, value) for name, value in given.items() if value is not None)
+        return cls(**found)
+
+    @property
+    def has_api(self) -> bool:
+        return bool(self.url and self.token)
+
+    def completed(self) -> Settings:
+        """Choose the source and the container's id, or say what is missing."""
+        if not self.app_id:
+            raise Misconfigured("no application is named: give --app-id, or set HYAC_APP_ID")
+        if self.token and not re.fullmatch(r"[!-~]+", self.token):
+            raise Misconfigured("HYAC_TOKEN holds characters that no token has: copy it again")
+        source = self.source or (GATEWAY if self.has_api else DIRECT)
+        if source not in (GATEWAY, DIRECT):
+            raise Misconfigured(f"the source is {GATEWAY} or {DIRECT}, not {source!r}")
+        if source == GATEWAY and not self.has_api:
+            raise Misconfigured("the gateway source needs both HYAC_URL and HYAC_TOKEN")
+        if source == DIRECT and not (self.mongo_url and self.app_key):
+            raise Misconfigured(
+                "set HYAC_URL and HYAC_TOKEN to follow the gateway, "
+                "or HYAC_MONGO_URL and HYAC_APP_KEY to follow MongoDB directly"
+            )
+        container_id = self.container_id or f"{socket.gethostname()}-{os.getpid()}"
+        return replace(self, source=source, container_id=container_id)

@@ -1,0 +1,1 @@
+"""Where a target goes: into a file, into Python processes, or into a restarted command."""

@@ -1,0 +1,197 @@
+"""Hands each target to the Python processes that have attached, and hears what they applied."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import socket
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, cast
+
+from runtime_watcher.agent.link import Address, encode, take_messages
+from runtime_watcher.errors import WatcherError
+from runtime_watcher.supervisor.environment import Environment
+from runtime_watcher.supervisor.feed import Feed
+from runtime_watcher.supervisor.instances import Instance, Instances
+from runtime_watcher.supervisor.reporter import Reporter
+from runtime_watcher.supervisor.writer import Writer
+
+if TYPE_CHECKING:
+    from runtime_watcher.agent.link import Message
+
+_KNOCK_SECONDS = 10.0
+
+
+def listen(address: Address) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(address.path)
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+class Hub:
+    def __init__(
+        self,
+        feed: Feed,
+        environment: Environment,
+        instances: Instances,
+        reporter: Reporter,
+        writer: Writer,
+    ) -> None:
+        self.feed = feed
+        self.environment = environment
+        self.instances = instances
+        self.reporter = reporter
+        self.writer = writer
+        self.peers: set[Peer] = set()
+        self.attached = asyncio.Event()
+        self.deserted = asyncio.Event()
+        self.failure: bytes | None = None
+        self._frame: bytes | None = None
+        feed.on_target.append(self._publish)
+        feed.on_status.append(self._publish_status)
+
+    async def serve(self, listener: socket.socket) -> asyncio.AbstractServer:
+        return await asyncio.get_running_loop().create_unix_server(
+            lambda: Peer(self), sock=listener, backlog=socket.SOMAXCONN
+        )
+
+    def fail(self, error: WatcherError) -> None:
+        """Tell those who wait for a first snapshot that none will come."""
+        self.failure = encode({"type": "failure", **_explain(error)})
+        for peer in self.peers:
+            peer.offer()
+
+    def frame(self) -> bytes:
+        """The current target, encoded once however many processes there are."""
+        if self._frame is None:
+            target = self.feed.target
+            report = {"epoch": target.epoch, "revision": target.revision, "rollout": target.rollout}
+            variables = self.environment.hand_out(target.variables)
+            self._frame = encode({"type": "target", "report": report, "variables": variables})
+        return self._frame
+
+    def _publish(self) -> None:
+        self._frame = None
+        for peer in self.peers:
+            peer.offer()
+
+    def _publish_status(self) -> None:
+        for peer in self.peers:
+            peer.send_status()
+
+
+class Peer(asyncio.Protocol):
+    """One process. While it does not read, it is owed the latest target and no backlog."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._buffer = bytearray()
+        self._instance: Instance | None = None
+        self._sent: bytes | None = None
+        self._congested = False
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._eviction = asyncio.get_running_loop().call_later(_KNOCK_SECONDS, transport.close)
+
+    def data_received(self, data: bytes) -> None:
+        self._buffer += data
+        if self not in self._hub.peers:
+            self._check_knock()
+            return
+        for message in take_messages(self._buffer):
+            if self._instance is None:
+                self._welcome(message)
+            else:
+                self._handle(self._instance, message)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._eviction.cancel()
+        if self._instance:
+            self._hub.instances.disconnected(self._instance)
+        if self in self._hub.peers:
+            self._hub.peers.remove(self)
+            if not self._hub.peers:
+                self._hub.deserted.set()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self.offer()
+
+    def offer(self, urgent: bool = False) -> None:
+        if self._instance is None or (self._congested and not urgent):
+            return
+        if self._hub.failure:
+            self._write(self._hub.failure)
+            self._transport.close()
+        elif self._hub.feed.ready and self._sent is not self._hub.frame():
+            self._sent = self._hub.frame()
+            self._write(self._sent)
+            self._hub.instances.offered(self._instance, self._hub.feed.target.rollout)
+
+    def send_status(self) -> None:
+        if self._instance:
+            self._write(encode({"type": "status", "status": asdict(self._hub.feed.status)}))
+
+    def _check_knock(self) -> None:
+        address = self._hub.environment.address
+        if len(self._buffer) < len(address.knock):
+            return
+        if not hmac.compare_digest(self._buffer, address.knock):
+            self._transport.close()
+            return
+        self._buffer.clear()
+        self._eviction.cancel()
+        self._hub.peers.add(self)
+        self._hub.deserted.clear()
+        self._write(address.answer)
+
+    def _welcome(self, hello: Message) -> None:
+        hub = self._hub
+        self._instance = hub.instances.attach(hello["pid"], hello["age"], hello["main"])
+        inherited = hub.environment.originals(hello["environ"])
+        tracking = hub.feed.settings.track_reads
+        self._write(encode({"type": "welcome", "inherited": inherited, "tracking": tracking}))
+        self.send_status()
+        self.offer()
+        hub.attached.set()
+
+    def _handle(self, instance: Instance, message: Message) -> None:
+        if message["type"] == "progress":
+            self._hub.instances.update(instance, message["report"])
+        elif message["type"] == "capable" and not message["atomic"]:
+            self._hub.feed.note_unsafe_process(instance.pid)
+        elif message["type"] in ("write", "goodbye"):
+            if message["type"] == "goodbye":
+                self._hub.instances.said_goodbye(instance, message["crashed"])
+            task = asyncio.create_task(self._answer(message))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, message: Message) -> None:
+        answer: Mapping[str, object] = {}
+        if message["type"] == "goodbye":
+            await self._hub.reporter.flush()
+        else:
+            try:
+                write = self._hub.writer.write(message["key"], message["value"], message["reason"])
+                answer = {"revision": await write}
+            except WatcherError as error:
+                answer = _explain(error)
+        # The process applies messages in order, so it has the value before it has the answer.
+        self.offer(urgent=True)
+        self._write(encode({"type": "answer", "request": message["request"], **answer}))
+
+    def _write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+
+def _explain(error: WatcherError) -> dict[str, str]:
+    return {"error": type(error).__name__, "detail": str(error)}

@@ -1,0 +1,68 @@
+"""The life of a companion: a supervisor with no command, that lasts while a process is attached."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+
+from runtime_watcher.agent.link import Address
+from runtime_watcher.companion import ORDERS_VARIABLE
+from runtime_watcher.errors import WatcherError
+from runtime_watcher.logs import log_to_stderr
+from runtime_watcher.settings import Settings
+from runtime_watcher.sinks.hub import listen
+from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.options import LIBRARY, Options
+from runtime_watcher.supervisor.service import Service
+
+_ATTACH_SECONDS = 10.0
+
+
+def main() -> None:
+    orders = json.loads(os.environ[ORDERS_VARIABLE])
+    address = Address(orders["address"])
+    # A port that the program left inheritable must not stay open because of us.
+    for name in os.listdir("/dev/fd"):
+        if int(name) > 2:
+            with suppress(OSError):
+                os.close(int(name))
+    try:
+        listener = listen(address)
+    except OSError:
+        return  # Another worker's companion got there first.
+    # The program waits for this exit, and is left with no child that it did not ask for.
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    # A service manager signals every process. The program needs us until it has wound down.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    log_to_stderr(logging.WARNING)
+    container = dict(os.environ)
+    linux.hide_credentials()
+    asyncio.run(_serve(Settings(**orders["settings"]), container, address, listener))
+
+
+async def _serve(
+    settings: Settings, container: Mapping[str, str], address: Address, listener: socket.socket
+) -> None:
+    service = Service(settings, Options(mode=LIBRARY), container, address)
+    async with service.running(listener):
+        starting = asyncio.create_task(_start(service))
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(service.hub.attached.wait(), _ATTACH_SECONDS)
+        while service.hub.peers:
+            await service.hub.deserted.wait()
+        starting.cancel()
+
+
+async def _start(service: Service) -> None:
+    try:
+        await service.start()
+    except WatcherError as error:
+        service.hub.fail(error)

@@ -1,0 +1,81 @@
+"""Runs the user's health command, whose verdict goes into every report."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable, Mapping
+
+from runtime_watcher.errors import WatcherError
+from runtime_watcher.supervisor.children import Children
+from runtime_watcher.supervisor.environment import Environment
+from runtime_watcher.supervisor.options import Options
+
+logger = logging.getLogger(__name__)
+
+# Before the first check after a change, and before trying a failed one again.
+_SOON_SECONDS = 1.0
+
+
+class Health:
+    def __init__(self, options: Options, children: Children, environment: Environment) -> None:
+        self._options = options
+        self._children = children
+        self._environment = environment
+        self._variables: Mapping[str, str] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self.on_change: Callable[[], None] = lambda: None
+        self.verdict: bool | None = None
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._options.health_command) and self.verdict is None
+
+    def judge(self, variables: Mapping[str, str]) -> None:
+        """Start over if the command now holds other variables, or after `stop`."""
+        if self._options.health_command and variables != self._variables:
+            self.stop()
+            self._variables = variables
+            self._task = asyncio.create_task(self._run(variables))
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._variables = None
+        self._set(None)
+
+    async def _run(self, variables: Mapping[str, str]) -> None:
+        failures = 0
+        while True:
+            settled = self.verdict is not None and (failures == 0 or self.verdict is False)
+            interval = self._options.health_interval
+            await asyncio.sleep(interval if settled else min(interval, _SOON_SECONDS))
+            problem = await self._check(variables)
+            failures = failures + 1 if problem else 0
+            if not problem:
+                self._set(True)
+            elif failures == self._options.health_failures:
+                logger.error("the health command %s (%d in a row)", problem, failures)
+                self._set(False)
+
+    async def _check(self, variables: Mapping[str, str]) -> str | None:
+        environ = self._environment.for_health_command(variables)
+        try:
+            # Its output is dropped, because it may hold values.
+            arguments = ["/bin/sh", "-c", self._options.health_command]
+            child = self._children.spawn(arguments, environ, silent=True)
+        except WatcherError as error:
+            return f"did not start: {error}"
+        try:
+            await asyncio.wait([child.exited], timeout=self._options.health_timeout)
+        finally:
+            child.send_to_group(signal.SIGKILL)
+        if not child.exited.done():
+            return f"took more than {self._options.health_timeout:g} s"
+        return f"exited with {child.exited.result()}" if child.exited.result() else None
+
+    def _set(self, verdict: bool | None) -> None:
+        if verdict != self.verdict:
+            self.verdict = verdict
+            self.on_change()

@@ -1,0 +1,131 @@
+"""The container's processes, as the server should know them."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from runtime_watcher.protocol.reports import CRASHED, EXITED, RUNNING
+from runtime_watcher.reconciler import Target
+from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.options import HOT, LIBRARY
+
+# Ends that wait for a server that is away. Beyond this, the oldest are left to expire there.
+_MAX_ENDED = 200
+_TOLD_TO_STOP = (signal.SIGTERM, signal.SIGINT)
+
+
+def is_crash(exit_code: int) -> bool:
+    """A negative code is a signal, and so by a shell's custom is one above 128."""
+    return exit_code != 0 and -exit_code not in _TOLD_TO_STOP and exit_code - 128 not in _TOLD_TO_STOP
+
+
+@dataclass(eq=False)
+class Instance:
+    id: str
+    pid: int
+    mode: str
+    started: float = field(default_factory=monotonic)
+    # The fields of a report that only the process knows. Empty until it has applied something.
+    progress: Mapping[str, Any] = field(default_factory=dict)
+    offered_rollout: str | None = None
+    state: str = RUNNING
+    # When an attached process last spoke.
+    heard: float | None = None
+    # Whether it is the program that started this supervisor beside itself.
+    main: bool = False
+    reported: bool = False
+
+
+class Instances:
+    def __init__(self, mode: str) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        # Its end is known exactly, from its exit status.
+        self.command_pid = 0
+        self._mode = mode
+        self._run = os.urandom(6).hex()
+        self._all: dict[str, Instance] = {}
+
+    def attach(self, pid: int, age: float, main: bool) -> Instance:
+        """A process that attaches again, as after an exec, stays the same instance."""
+        mode = HOT if self._mode == HOT else LIBRARY
+        instance = Instance(f"{self._run}-{pid}", pid, mode, monotonic() - age, main=main)
+        earlier = self._all.get(instance.id)
+        if earlier:
+            instance.reported, instance.progress = earlier.reported, earlier.progress
+        self._all[instance.id] = instance
+        return instance
+
+    def for_command(self, pid: int, target: Target) -> Instance:
+        """Stands for a command that does not speak for itself."""
+        name = f"{self._run}-{pid}" if self._mode == HOT else self._run
+        instance = self._all.setdefault(name, Instance(name, pid, self._mode))
+        if not instance.progress:
+            instance.offered_rollout = target.rollout
+            self.holds(instance, target)
+        return instance
+
+    def withdraw(self, stand_in: Instance) -> None:
+        """Unless the command itself has attached, and so taken its stand-in's place."""
+        if self._all.get(stand_in.id) is stand_in:
+            self.end(stand_in, EXITED)
+
+    def holds(self, instance: Instance, target: Target) -> None:
+        progress = {"epoch": target.epoch, "revision": target.revision, "rollout": target.rollout}
+        if progress != instance.progress:
+            instance.progress = progress
+            self.on_change()
+
+    def update(self, instance: Instance, progress: Mapping[str, Any]) -> None:
+        instance.heard = monotonic()
+        if progress != instance.progress:
+            instance.progress = progress
+            self.on_change()
+
+    def offered(self, instance: Instance, rollout: str | None) -> None:
+        if rollout != instance.offered_rollout:
+            instance.offered_rollout = rollout
+            self.on_change()
+
+    def said_goodbye(self, instance: Instance, crashed: bool) -> None:
+        instance.heard = None
+        if instance.pid != self.command_pid:
+            self.end(instance, CRASHED if crashed else EXITED)
+
+    def disconnected(self, instance: Instance) -> None:
+        instance.heard = None
+        if instance.pid == self.command_pid or self._all.get(instance.id, instance) is not instance:
+            return
+        code = linux.exit_code(instance.pid)
+        if code is not None and is_crash(code):
+            self.end(instance, CRASHED)
+        elif instance.state == RUNNING:
+            # Workers leave by os._exit or SIGTERM as a matter of course. A main program does not.
+            self.end(instance, CRASHED if instance.main and code is None else EXITED)
+
+    def end(self, instance: Instance, state: str) -> None:
+        instance.state = state
+        self._all[instance.id] = instance
+        if not instance.progress or (state == EXITED and not instance.reported):
+            del self._all[instance.id]
+            return
+        ended = [each for each in self._all.values() if each.state != RUNNING]
+        self.forget(ended[:-_MAX_ENDED])
+        self.on_change()
+
+    def end_all(self) -> None:
+        for instance in list(self._all.values()):
+            if instance.state == RUNNING:
+                self.end(instance, EXITED)
+
+    def to_report(self) -> list[Instance]:
+        return [instance for instance in self._all.values() if instance.progress]
+
+    def forget(self, ended: Iterable[Instance]) -> None:
+        for instance in ended:
+            if self._all.get(instance.id) is instance:
+                del self._all[instance.id]

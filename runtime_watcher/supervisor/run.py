@@ -1,0 +1,114 @@
+"""The life of `hyac-watch`: get a snapshot, run the command, and end as it does."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Mapping
+
+from runtime_watcher.agent import environ
+from runtime_watcher.agent.link import Address
+from runtime_watcher.agent.variables import Variables
+from runtime_watcher.protocol.reports import CRASHED, EXITED
+from runtime_watcher.settings import Settings
+from runtime_watcher.sinks.hub import listen
+from runtime_watcher.sinks.reloader import Reloader
+from runtime_watcher.supervisor.command import PASSED_SIGNALS, STOP_SIGNALS, Command
+from runtime_watcher.supervisor.instances import is_crash
+from runtime_watcher.supervisor.options import HOT, Options
+from runtime_watcher.supervisor.service import Service
+
+logger = logging.getLogger(__name__)
+
+_ATTACH_SECONDS = 3.0
+
+
+async def supervise(settings: Settings, options: Options, container: Mapping[str, str]) -> int:
+    address = Address.generate(settings.app_id)
+    service = Service(settings, options, container, address)
+    loop = asyncio.get_running_loop()
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, signals.put_nowait, number)
+    async with service.running(listen(address)):
+        started, stopped = asyncio.create_task(service.start()), asyncio.create_task(signals.get())
+        await asyncio.wait([started, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if stopped.done():
+            return 128 + stopped.result()
+        started.result()
+        if options.command:
+            return await _run_command(service, options)
+        _follow_alone(service)
+        await stopped
+        return 0
+
+
+def _follow_alone(service: Service) -> None:
+    feed, variables = service.feed, Variables()
+    environ.install(tracking=False)
+
+    def apply() -> None:
+        variables.apply(dict(feed.target.variables))
+        variables.tidy()
+
+    apply()
+    feed.on_target.append(apply)
+    logger.info(
+        "following %s with no command. To attach a program, put it after `--`: "
+        "hyac-watch --app-id %s -- python app.py",
+        feed.settings.app_id,
+        feed.settings.app_id,
+    )
+
+
+async def _run_command(service: Service, options: Options) -> int:
+    feed, loop = service.feed, asyncio.get_running_loop()
+    command = Command(options, service.children, service.environment)
+    command.start(feed.target.variables)
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, command.stop, number)
+    for number in PASSED_SIGNALS:
+        loop.add_signal_handler(number, command.send, number)
+    service.health.judge(feed.target.variables)
+    if options.mode == HOT:
+        service.instances.command_pid = command.pid
+        feed.on_target.append(lambda: service.health.judge(feed.target.variables))
+        keeper = asyncio.create_task(_stand_in_until_attached(service, command))
+    else:
+        reloader = Reloader(options, feed, command, service.instances, service.health)
+        keeper = asyncio.create_task(reloader.run())
+    keeper.add_done_callback(lambda task: _pass_on_failure(task, command))
+    crashed = True
+    try:
+        code = await command.finished
+        crashed = is_crash(code) and not command.stopping
+        return code if code >= 0 else 128 - code
+    finally:
+        keeper.cancel()
+        service.health.stop()
+        instance = service.instances.for_command(command.pid, feed.target)
+        service.instances.end(instance, CRASHED if crashed else EXITED)
+        await command.clear_up()
+
+
+def _pass_on_failure(task: asyncio.Task[None], command: Command) -> None:
+    """A restart that cannot even start the command ends the supervisor, with that error."""
+    error = None if task.cancelled() else task.exception()
+    if error and not command.finished.done():
+        command.finished.set_exception(error)
+
+
+async def _stand_in_until_attached(service: Service, command: Command) -> None:
+    """List a command that no change can reach, at the revision that it started with."""
+    started_with = service.feed.target
+    try:
+        await asyncio.wait_for(service.hub.attached.wait(), _ATTACH_SECONDS)
+    except asyncio.TimeoutError:
+        logger.warning(
+            "no Python process has attached, so changes do not reach the command. For other "
+            "programs, and for python -I, -E or -S, use --on-change restart, "
+            "or --on-change signal:HUP with --write-file"
+        )
+        stand_in = service.instances.for_command(command.pid, started_with)
+        await service.hub.attached.wait()
+        service.instances.withdraw(stand_in)

@@ -1,0 +1,97 @@
+"""The parts that every supervisor has, wired together."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from runtime_watcher.agent.link import Address
+from runtime_watcher.api import Api
+from runtime_watcher.errors import CannotWrite, WatcherError
+from runtime_watcher.settings import Settings
+from runtime_watcher.sinks.hub import Hub
+from runtime_watcher.status import REFRESH_SECONDS, write_status
+from runtime_watcher.supervisor.children import Children
+from runtime_watcher.supervisor.environment import Environment
+from runtime_watcher.supervisor.feed import Feed
+from runtime_watcher.supervisor.health import Health
+from runtime_watcher.supervisor.instances import Instances
+from runtime_watcher.supervisor.options import HOT, LIBRARY, Options
+from runtime_watcher.supervisor.reporter import Reporter
+from runtime_watcher.supervisor.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, options: Options, container: Mapping[str, str], address: Address
+    ) -> None:
+        # With no process of the application's there is no instance, and so no canary.
+        self.has_instances = bool(options.command) or options.mode == LIBRARY
+        self.feed = Feed(settings)
+        self.children = Children()
+        self.environment = Environment(container, address, hook=options.mode == HOT)
+        self.instances = Instances(options.mode)
+        self.health = Health(options, self.children, self.environment)
+        self.reporter = Reporter(self.feed, self.instances, self.health)
+        self.writer = Writer(self.feed)
+        self.hub = Hub(self.feed, self.environment, self.instances, self.reporter, self.writer)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._status_failing = False
+
+    @asynccontextmanager
+    async def running(self, listener: socket.socket) -> AsyncIterator[None]:
+        server = await self.hub.serve(listener)
+        try:
+            yield
+        except WatcherError as error:
+            self.feed.stop(str(error))
+            raise
+        finally:
+            server.close()
+            self.feed.stop()
+            self.health.stop()
+            self.instances.end_all()
+            await self.reporter.flush()
+            for task in self._tasks:
+                task.cancel()
+            if not self.environment.address.path.startswith("\0"):
+                with suppress(OSError):
+                    os.unlink(self.environment.address.path)
+
+    async def start(self) -> None:
+        """Return with a first target, or raise a WatcherError."""
+        settings = self.feed.settings
+        if settings.status_file:
+            write_status(Path(settings.status_file), self.feed.status)
+            self.feed.on_status.append(self._write_status)
+            self._tasks.append(asyncio.create_task(self._refresh_status()))
+        api = self.writer.api = Api(settings) if settings.has_api else None
+        self.reporter.api = api if self.has_instances else None
+        self._tasks.append(asyncio.create_task(self.reporter.run()))
+        await self.feed.start(api, self.reporter.first_attempt)
+        if self.has_instances and not api:
+            logger.warning(
+                "no HYAC_URL and HYAC_TOKEN, so this watcher cannot report: "
+                "its processes are not listed as instances, and take no part in rollouts"
+            )
+
+    async def _refresh_status(self) -> None:
+        while True:
+            await asyncio.sleep(REFRESH_SECONDS)
+            self._write_status()
+
+    def _write_status(self) -> None:
+        try:
+            write_status(Path(self.feed.settings.status_file), self.feed.status)
+            self._status_failing = False
+        except CannotWrite as error:
+            if not self._status_failing:
+                logger.error("%s", error)
+            self._status_failing = True
