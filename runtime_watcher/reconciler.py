@@ -1,4 +1,4 @@
-"""Pure decisions: whether a snapshot is sound, and what this container should hold because of it."""
+"""Pure decisions: whether a snapshot is sound, and what this container should hold from it."""
 
 from __future__ import annotations
 

@@ -49,7 +49,9 @@ class LibcEnviron:
         live = self._environ.value
         texts = iter(iter(_Texts.from_address(live)).__next__, None) if live else ()
         names = [text.partition(b"=")[0] for text in texts]
-        added = {name: self._pin(name, value) for name, value in changes.items() if value is not None}
+        added = {
+            name: self._pin(name, value) for name, value in changes.items() if value is not None
+        }
         slots = _Addresses.from_address(live) if live else []
         if len(changes) == len(added) == 1:
             [(name, address)] = added.items()

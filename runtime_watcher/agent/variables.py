@@ -1,4 +1,4 @@
-"""The variables that this process was given: what they replaced, and which are out of date in it."""
+"""The variables that this process was given, what they replaced, and which are stale in it."""
 
 from __future__ import annotations
 

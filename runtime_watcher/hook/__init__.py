@@ -1,1 +1,1 @@
-"""The folder that the supervisor puts on PYTHONPATH. It holds nothing that could shadow a module."""
+"""The folder that the supervisor puts on PYTHONPATH. Nothing else in it may shadow a module."""

@@ -48,7 +48,9 @@ class Environment:
     def originals(self, environ: Mapping[bytes, bytes]) -> dict[bytes, bytes | None]:
         """For what a new process inherited from us, however long ago: the container's own value."""
         own = _combine(self._own_with_hook(), {})
-        return {pair[0]: own.get(pair[0]) for pair in environ.items() if hash(pair) in self._handed_out}
+        return {
+            pair[0]: own.get(pair[0]) for pair in environ.items() if hash(pair) in self._handed_out
+        }
 
     def _own_with_hook(self) -> Mapping[str, str]:
         return _with_hook(self._own) if self._hook else self._own

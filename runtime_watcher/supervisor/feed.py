@@ -61,7 +61,9 @@ class Feed:
             # Whether this is a canary depends on whether it can report.
             with suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(first_report.wait(), 2.0)
-        self.target = reconciler.reconcile(self.snapshot, self.settings, None, self.status.reporting)
+        self.target = reconciler.reconcile(
+            self.snapshot, self.settings, None, self.status.reporting
+        )
         if self._file:
             self._file.write(self.target.variables)
         self.ready = True
@@ -177,7 +179,9 @@ class Feed:
             return
         self._complaint = (str(error), monotonic())
         level = logging.WARNING if isinstance(error, Unavailable) else logging.ERROR
-        erased = ", the cache is erased" if isinstance(error, Refused) and self.settings.cache else ""
+        erased = (
+            ", the cache is erased" if isinstance(error, Refused) and self.settings.cache else ""
+        )
         logger.log(level, "%s (the last values stay%s; trying again)", error, erased)
 
     def _set_status(self, status: Status) -> None:

@@ -21,7 +21,9 @@ _TOLD_TO_STOP = (signal.SIGTERM, signal.SIGINT)
 
 def is_crash(exit_code: int) -> bool:
     """A negative code is a signal, and so by a shell's custom is one above 128."""
-    return exit_code != 0 and -exit_code not in _TOLD_TO_STOP and exit_code - 128 not in _TOLD_TO_STOP
+    return (
+        exit_code != 0 and -exit_code not in _TOLD_TO_STOP and exit_code - 128 not in _TOLD_TO_STOP
+    )
 
 
 @dataclass(eq=False)
