@@ -1,0 +1,124 @@
+"""A stand-in for the server, which sends what a test tells it to and keeps what it is sent."""
+
+import contextlib
+import json
+import queue
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from runtime_watcher.protocol import events
+from runtime_watcher.protocol.snapshot import Candidate, Selector, Snapshot
+from tests.support.waiting import wait_until
+
+TOKEN = "scripted-token-5f1c0de7"
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    def __init__(self, app_id="shop"):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.app_id = app_id
+        self.port = self.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = {"HYAC_URL": self.url, "HYAC_TOKEN": TOKEN, "HYAC_APP_ID": app_id}
+        self.epoch, self.revision, self.variables, self.candidate = "first", 0, {}, None
+        self.streams = []
+        self.connections = 0
+        # The latest report of each instance, and every one in order.
+        self.instances, self.reports = {}, []
+        self.writes = []
+        # For a route, the (status, JSON or bytes) to answer with in place of the usual.
+        self.answers = {}
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def change(self, variables=None, unset=(), announce=True):
+        merged = {**self.variables, **(variables or {})}
+        self.variables = {key: value for key, value in merged.items() if key not in unset}
+        self.revision += 1
+        self.candidate = None
+        if announce:
+            self.publish()
+        return self.revision
+
+    def offer(self, variables, rollout="rollout-1", share=1.0, labels=None):
+        selector = Selector(share, labels or {})
+        self.candidate = Candidate(
+            rollout, self.revision, {**self.variables, **variables}, selector
+        )
+        self.publish()
+
+    def publish(self):
+        self.send(self.event())
+
+    def event(self, **fields):
+        snapshot = Snapshot(self.app_id, self.epoch, self.revision, self.variables, self.candidate)
+        return events.encode(events.SNAPSHOT, {**snapshot.to_json(), **fields})
+
+    def send(self, data):
+        """Bytes for every open stream. None closes them."""
+        for stream in self.streams.copy():
+            stream.put(data)
+
+    def wait_for_report(self, **expected):
+        def found():
+            reports = list(self.instances.values())
+            return next((r for r in reports if expected.items() <= r.items()), None)
+
+        try:
+            return wait_until(found)
+        except AssertionError:
+            raise AssertionError(f"no report with {expected} among {self.instances}") from None
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+        self.send(None)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.connections += 1
+        if "stream" in server.answers:
+            self._answer(*server.answers["stream"])
+            return
+        stream = queue.Queue()
+        server.streams.append(stream)
+        stream.put(server.event())
+        with contextlib.suppress(OSError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            while data := self._next(stream):
+                self.wfile.write(data)
+        server.streams.remove(stream)
+
+    def do_POST(self):
+        server, route = self.server, self.path.split("/")[-2]
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if route == "changes":
+            server.writes.append((self.headers["Idempotency-Key"], body))
+        if route in server.answers:
+            self._answer(*server.answers[route])
+        elif route == "changes":
+            self._answer(200, {"revision": server.change(body["set"]), "epoch": server.epoch})
+        else:
+            server.reports += body["instances"]
+            server.instances.update((report["id"], report) for report in body["instances"])
+            self._answer(204, b"")
+
+    def _next(self, stream):
+        try:
+            return stream.get(timeout=events.HEARTBEAT_SECONDS)
+        except queue.Empty:
+            return events.HEARTBEAT
+
+    def _answer(self, status, body):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        with contextlib.suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
