@@ -8,6 +8,7 @@ OBJECT_ID = "django_mongodb_backend.fields.ObjectIdAutoField"
 
 
 class AdminConfig(admin.AdminConfig):
+    default_site = "envvars.admin.site.PanelSite"
     default_auto_field = OBJECT_ID
 
 

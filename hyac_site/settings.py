@@ -35,6 +35,7 @@ TIME_ZONE = "UTC"
 INSTALLED_APPS = [
     "applications",
     "envvars",
+    "envvars.admin",
     "runtime_watcher",
     "hyac_site.stack",
     "hyac_site.apps.AdminConfig",
@@ -62,6 +63,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "envvars.admin.middleware.operator_time_zone",
 ]
 
 TEMPLATES = [
@@ -115,7 +117,8 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 # People
 
 AUTH_USER_MODEL = "applications.User"
-LOGIN_URL = "admin:login"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
 AUTH_PASSWORD_VALIDATORS = [
     {
         "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",

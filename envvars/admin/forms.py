@@ -1,0 +1,50 @@
+"""The base of the panel's forms, and the fields that several of them have."""
+
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from applications.errors import Refusal
+from envvars.changes import MAX_REASON_LENGTH
+
+
+class Form(forms.Form):
+    """Show it with panel/fields.html."""
+
+
+def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
+    """Put each cause beside its field, or the whole refusal above the form."""
+    placed = {name: cause for name, cause in refusal.fields.items() if name in form.fields}
+    for name, cause in placed.items():
+        form.add_error(name, f"{cause[:1].upper()}{cause[1:].rstrip('.')}.")
+    if not placed or placed != refusal.fields:
+        form.add_error(None, refusal.detail)
+
+
+class TextField(forms.CharField):
+    """Several lines. A browser sends each line break as CRLF, which is put back to LF."""
+
+    widget = forms.Textarea(attrs={"rows": 3})
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class ReasonField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        widget = forms.TextInput({"placeholder": "Why? This is kept in the audit log"})
+        defaults: dict[str, Any] = {"required": False, "widget": widget}
+        super().__init__(max_length=MAX_REASON_LENGTH, **(defaults | options))
+
+
+class LocalTimeField(forms.DateTimeField):
+    """A date and time in the operator's time zone, which its help text names."""
+
+    widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        bound = super().get_bound_field(form, field_name)
+        zone = timezone.get_current_timezone_name()
+        bound.help_text = f"{self.help_text} Time zone: {zone}.".strip()
+        return bound

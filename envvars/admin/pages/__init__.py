@@ -1,0 +1,1 @@
+"""The core pages. `routes` registers them."""

@@ -1,0 +1,88 @@
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import template
+from django.template import Context
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import dateformat, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.timesince import timesince, timeuntil
+
+from applications.actors import Actor
+from envvars.admin import registry
+
+register = template.Library()
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    """One of the symbols in static/panel/icons.svg."""
+    markup = '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>'
+    return format_html(markup, static("panel/icons.svg"), name)
+
+
+@register.inclusion_tag("panel/code.html")
+def code(text: str) -> dict[str, str]:
+    """A block of code, with a button that copies it."""
+    return {"text": text}
+
+
+@register.inclusion_tag("panel/empty.html")
+def empty(title: str, text: str = "", symbol: str = "inbox") -> dict[str, str]:
+    return {"title": title, "text": text, "symbol": symbol}
+
+
+@register.simple_tag(takes_context=True)
+def slot(context: Context, name: str) -> str:
+    """Whatever features have registered for this place."""
+    assert context.template is not None
+    parts = []
+    for filling in registry.SLOTS[name]:
+        more = filling.context(context.get("view")) if filling.context else {}
+        if more is not None:
+            with context.push(dict(more)):
+                parts.append(context.template.engine.get_template(filling.template).render(context))
+    return format_html_join("", "{}", ([part] for part in parts))
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: Context) -> list[dict[str, Any]]:
+    actor = Actor.of_request(context["request"])
+    return [
+        {
+            "label": link.label,
+            "url": reverse(f"admin:{link.page}"),
+            "current": link.page == context.get("section"),
+        }
+        for link in registry.NAVIGATION
+        if link.shown(actor)
+    ]
+
+
+@register.filter
+def when(time: datetime | None) -> str:
+    """The date and time in the operator's zone."""
+    if not time:
+        return ""
+    this_year = time.year == timezone.now().year
+    pattern = "j M, H:i" if this_year else "j M Y, H:i"
+    return _time(time, dateformat.format(timezone.localtime(time), pattern))
+
+
+@register.filter
+def ago(time: datetime | None) -> str:
+    """Such as "3 minutes ago" or "in 2 days", with the exact time on hover."""
+    if not time:
+        return ""
+    elapsed = timezone.now() - time
+    if abs(elapsed) < timedelta(minutes=1):
+        return _time(time, "just now" if elapsed > timedelta(seconds=-1) else "in under a minute")
+    if elapsed > timedelta():
+        return _time(time, f"{timesince(time, depth=1)} ago")
+    return _time(time, f"in {timeuntil(time, depth=1)}")
+
+
+def _time(time: datetime, text: str) -> str:
+    exact = dateformat.format(timezone.localtime(time), "D j M Y, H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exact, text)
