@@ -48,7 +48,7 @@ def published(app_id="shop"):
 
 
 def _person(username, **fields):
-    user = User.objects.create_user(username, password=PASSWORD, **fields)
+    user = User.objects.create_user(username, password=PASSWORD, is_staff=True, **fields)
     _, text = tokens.create(Actor.of_user(user, Origin("admin")), None, "tests", "personal")
     return Caller(text, user)
 
