@@ -23,7 +23,7 @@ from pymongo.errors import (
 )
 from pymongo.read_concern import ReadConcern
 
-from applications.errors import Unavailable
+from applications.errors import Restoring, Unavailable
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
@@ -32,6 +32,7 @@ Document = dict[str, Any]
 CONFLICT_RETRY_SECONDS = 30
 OUTAGE_RETRY_SECONDS = 2
 _WRITE_CONFLICT = 112
+_FAILED_VALIDATION = 121
 
 
 def _connection() -> Any:
@@ -64,6 +65,8 @@ def transact(work: Callable[[], T]) -> T:
         try:
             return _attempt(work)
         except (PyMongoError, DatabaseError) as error:
+            if is_fenced(error):
+                raise Restoring from None
             cause = driver_error(error)
             if not cause or not cause.has_error_label("TransientTransactionError"):
                 raise
@@ -103,12 +106,22 @@ def driver_error(error: BaseException | None) -> PyMongoError | None:
     return error if isinstance(error, PyMongoError) else None
 
 
+def is_fenced(error: BaseException | None) -> bool:
+    """Whether a restore kept this write out. No collection has a validator at any other time."""
+    cause = driver_error(error)
+    if not isinstance(cause, OperationFailure):
+        return False
+    failures = (cause.details or {}).get("writeErrors") or [{"code": cause.code}]
+    return bool(failures[0].get("code") == _FAILED_VALIDATION)
+
+
 def is_outage(error: BaseException | None) -> bool:
     """Whether MongoDB is away or between primaries, as opposed to our query being wrong."""
     cause = driver_error(error)
     labels = ("TransientTransactionError", "UnknownTransactionCommitResult", "RetryableWriteError")
     return cause is not None and (
         isinstance(cause, ConnectionFailure)
+        or is_fenced(cause)
         or cause.timeout
         or any(map(cause.has_error_label, labels))
     )

@@ -50,3 +50,11 @@ class Conflict(Refusal):
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"
+
+
+class Restoring(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "A backup is being restored. Nothing was changed; try again shortly. If this lasts, "
+            "the restore was interrupted: run `manage.py restore` again."
+        )

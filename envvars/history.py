@@ -107,6 +107,7 @@ def _head(application: Application) -> Head:
     head = database.find_one(Head, {"_id": application.pk})
     if not head:
         raise NotFound("The application has just been deleted.")
+    head.check_readable()
     return head
 
 

@@ -66,6 +66,8 @@ def _load(applications: Sequence[Application]) -> list[State]:
     heads = {head.pk: head for head in database.find(Head, query)}
     if any(application.pk not in heads for application in applications):
         raise NotFound("The application has just been deleted.")
+    for head in heads.values():
+        head.check_readable()
     states = {a.pk: state for a in applications if (state := _cache.get(a, heads[a.pk]))}
     if missing := [application for application in applications if application.pk not in states]:
         states |= {state.head.pk: state for state in _read(missing, heads)}

@@ -7,7 +7,9 @@ from celery import Celery
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
 
 # Task name, and seconds between runs. A sweep that waited long is dropped: the next does its work.
-SWEEPS: dict[str, float] = {}
+SWEEPS: dict[str, float] = {
+    "hyac.backup.daily": 300,
+}
 
 app = Celery("hyac")
 app.config_from_object("django.conf:settings", namespace="CELERY")

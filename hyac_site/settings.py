@@ -20,6 +20,9 @@ HYAC_KEYRING = required("HYAC_KEYRING")
 SECRET_KEY = required("HYAC_SECRET_KEY")
 HYAC_PUBLIC_URL = env.str("HYAC_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 HYAC_TRUSTED_PROXIES = env.list("HYAC_TRUSTED_PROXIES", default=[])
+HYAC_BACKUP_DIR = env.str("HYAC_BACKUP_DIR", "")
+HYAC_BACKUP_KEEP = env.int("HYAC_BACKUP_KEEP", 14)
+HYAC_BACKUP_KEYRING = env.str("HYAC_BACKUP_KEYRING", "")
 
 try:
     Keyring.parse(HYAC_KEYRING)
@@ -36,6 +39,8 @@ INSTALLED_APPS = [
     "applications",
     "envvars",
     "envvars.admin",
+    "envvars.backup",
+    "envvars.rotation",
     "runtime_watcher",
     "hyac_site.stack",
     "hyac_site.apps.AdminConfig",

@@ -3,7 +3,11 @@ import secrets
 from django.db import models
 from django_mongodb_backend.fields import ArrayField, ObjectIdField
 
+from applications.errors import Restoring
 from applications.models import Application
+
+# The stamp of a head whose rows a restore is replacing.
+RESTORING = "restoring"
 
 
 def random_id() -> str:
@@ -31,3 +35,7 @@ class Head(models.Model):
 
     class Meta:
         db_table = "hyac_heads"
+
+    def check_readable(self) -> None:
+        if self.stamp == RESTORING:
+            raise Restoring

@@ -1,0 +1,94 @@
+"""Making a backup: every collection as of one moment, while writes go on."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+from pymongo.errors import OperationFailure
+
+from applications import access, audit, database
+from applications.actors import Actor
+from applications.errors import Conflict, Refusal
+from envvars.backup import contents, fence, rows
+from envvars.backup.archive import Manifest, Writer
+from envvars.backup.progress import Progress
+from envvars.models import Head
+from envvars.models.head import RESTORING
+from envvars.sealed import server_keyring
+
+PARTIAL_SUFFIX = ".partial"
+_SNAPSHOT_TOO_OLD = 239
+_UNDER_RESTORE = "A restore is under way, or was interrupted. Finish it before you make a backup."
+
+
+def backup(actor: Actor, path: Path, progress: Progress) -> int:
+    """Write `path` whole or not at all, and return how many rows it holds."""
+    access.require_superuser(actor)
+    if fence.is_up():
+        raise Conflict(_UNDER_RESTORE)
+    try:
+        with _replacing(path) as file:
+            count = _write(file, progress)
+            audit.record(actor, "backup.create", file=path.name, key_id=server_keyring().current.id)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}. No backup was made.") from None
+    except OperationFailure as error:
+        if error.code != _SNAPSHOT_TOO_OLD:
+            raise
+        raise Refusal(
+            "Reading took longer than MongoDB keeps a snapshot. No backup was made. Raise its "
+            "minSnapshotHistoryWindowInSeconds, or run the backup nearer to the database."
+        ) from None
+    return count
+
+
+def _write(file: IO[bytes], progress: Progress) -> int:
+    heads, count = database.collection(Head), 0
+    present = set(heads.database.list_collection_names())
+    # Also those that no model has yet or any longer, for a database that is due to be migrated.
+    names = sorted({*contents.collections(), *contents.unclaimed(present)} & present)
+    estimate = sum(database.collection(name).estimated_document_count() for name in names)
+    started = timezone.now()
+    # A snapshot session, because a transaction would be ended after 60 seconds.
+    with heads.database.client.start_session(snapshot=True) as moment:
+        if heads.find_one({"stamp": RESTORING}, session=moment):
+            raise Conflict(_UNDER_RESTORE)
+        applied = database.collection(MigrationRecorder.Migration).find(session=moment)
+        if not (migrations := frozenset((row["app"], row["name"]) for row in applied)):
+            raise Refusal("The database of HYAC_MONGO_URL is empty. No backup was made.")
+        writer = Writer(file, server_keyring().current, Manifest(started, migrations, estimate))
+        progress.begin("Writing the backup", estimate)
+        for name in names:
+            for documents in database.collection(name).find_raw_batches(session=moment):
+                writer.add(name, documents)
+                added = len(rows.split(documents))
+                count += added
+                progress.advance(added)
+    writer.finish()
+    return count
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{path} is not a regular file. No backup was made.")
+    # mkstemp makes it with mode 0600.
+    descriptor, partial = tempfile.mkstemp(PARTIAL_SUFFIX, f".{path.name}.", path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,109 @@
+"""What a restore keeps of the time since the backup: it never gives back access that was ended.
+
+Each step edits the scratch database. Each goes by rows and audit entries that the live database
+has, never by what it lacks, so that it decides the same after an interrupted restore.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bson import ObjectId
+from pymongo.database import Database
+
+from applications.database import Document
+from applications.models import Application, AuditEntry, Membership, Role, Token, User
+
+APPLICATIONS, AUDIT = Application._meta.db_table, AuditEntry._meta.db_table
+MEMBERSHIPS, TOKENS, USERS = Membership._meta.db_table, Token._meta.db_table, User._meta.db_table
+# allauth's second factors and links to an identity provider.
+CREDENTIALS = ("mfa_authenticator", "socialaccount_socialaccount")
+_RIGHTS = ("is_active", "is_staff", "is_superuser", "can_create_applications")
+_RANK = [None, Role.VIEWER, Role.EDITOR, Role.OWNER]
+
+
+@dataclass
+class Later:
+    live: Database[Document]
+    staged: Database[Document]
+    # How often each thing was done, to tell the operator.
+    kept: Counter[str] = field(default_factory=Counter)
+
+    def keep_all(self) -> None:
+        self._keep_accounts()
+        self._keep_revocations()
+        self._keep_lowered_roles()
+        self._keep_applications_shut()
+
+    def entries(self, *actions: str) -> Iterator[Document]:
+        """The audit entries that the backup does not have, oldest first."""
+        query = {"action": {"$in": actions}}
+        known = {row["_id"] for row in self.staged[AUDIT].find(query, ["_id"])}
+        found = self.live[AUDIT].find(query).sort([("time", 1), ("_id", 1)])
+        return (entry for entry in found if entry["_id"] not in known)
+
+    def _keep_accounts(self) -> None:
+        """A person signs in as they do today, with only the rights that they have in both."""
+        for user in self.live[USERS].find():
+            fields = {right: False for right in _RIGHTS if not user[right]}
+            update = {"$set": {"password": user["password"], **fields}}
+            before = self.staged[USERS].find_one_and_update({"_id": user["_id"]}, update)
+            if before:
+                self.kept["closed accounts"] += before["is_active"] and not user["is_active"]
+                self.kept["changed passwords"] += before["password"] != user["password"]
+                self._keep_credentials(user["_id"])
+
+    def _keep_credentials(self, user_id: str) -> None:
+        for name in CREDENTIALS:
+            self.staged[name].delete_many({"user_id": user_id})
+            for row in self.live[name].find({"user_id": user_id}):
+                if "uid" in row:
+                    self.staged[name].delete_many({"provider": row["provider"], "uid": row["uid"]})
+                self.staged[name].replace_one({"_id": row["_id"]}, row, upsert=True)
+
+    def _keep_revocations(self) -> None:
+        for token in self.live[TOKENS].find({"revoked_at": {"$ne": None}}):
+            self._revoke({"_id": token["_id"]}, token["revoked_at"])
+        # A token's row goes with its application; the entry stays.
+        for entry in self.entries("token.revoke"):
+            self._revoke({"_id": ObjectId(entry["detail"]["token"])}, entry["time"])
+
+    def _revoke(self, which: Document, time: object) -> None:
+        update = {"$set": {"revoked_at": time}}
+        done = self.staged[TOKENS].update_many({**which, "revoked_at": None}, update)
+        self.kept["revoked tokens"] += done.modified_count
+
+    def _keep_lowered_roles(self) -> None:
+        # The live names win, because an entry has the name that the person had by then.
+        ids = {u["username"]: u["_id"] for db in (self.staged, self.live) for u in db[USERS].find()}
+        roles = {
+            (entry["application_pk"], ids.get(entry["detail"]["to"])): entry["detail"].get("role")
+            for entry in self.entries("role.grant", "role.remove")
+        }
+        for row in list(self.staged[MEMBERSHIPS].find()):
+            role = roles.get((row["application_id"], row["user_id"]), row["role"])
+            if _RANK.index(role) >= _RANK.index(row["role"]):
+                continue
+            self.kept["removed or lowered roles"] += 1
+            if role:
+                self.staged[MEMBERSHIPS].update_one({"_id": row["_id"]}, {"$set": {"role": role}})
+            else:
+                self.staged[MEMBERSHIPS].delete_one({"_id": row["_id"]})
+
+    def _keep_applications_shut(self) -> None:
+        """A deleted one comes back archived: its data is there, and its tokens await an owner."""
+        staged = self.staged[APPLICATIONS]
+        protected = self.live[APPLICATIONS].distinct("_id", {"protected": True})
+        staged.update_many({"_id": {"$in": protected}}, {"$set": {"protected": True}})
+        actions = "application.archive", "application.delete", "application.restore"
+        last = {entry["application_pk"]: entry for entry in self.entries(*actions)}
+        for pk, entry in last.items():
+            row = staged.find_one({"_id": pk, "archived_at": None})
+            if not row or entry["action"] == "application.restore":
+                continue
+            if row["kind"] == Application.Kind.GROUP:
+                # It cannot be archived, because the restored applications may be attached to it.
+                self._revoke({"application_id": pk}, entry["time"])
+            else:
+                staged.update_one({"_id": pk}, {"$set": {"archived_at": entry["time"]}})
+                self.kept["applications archived, as they were deleted or archived since"] += 1

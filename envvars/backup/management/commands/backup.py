@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from envvars.backup import dump
+from envvars.backup.progress import Progress
+from envvars.sealed import server_keyring
+from envvars.shell import ServiceCommand
+
+
+class Command(ServiceCommand):
+    help = "Write the whole database, as of one moment, to one encrypted file."
+    after_failure = "No backup was made."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, help="replaced only once the backup is complete")
+
+    def handle(self, *args: str, **options: Any) -> None:
+        progress = Progress(lambda line: self.stderr.write(line, str))
+        count = dump.backup(self.actor, options["file"], progress)
+        self.stdout.write(
+            f"Wrote {count:,} rows to {options['file']}. It opens only with key "
+            f"{server_keyring().current.id} of HYAC_KEYRING: keep a copy of that elsewhere."
+        )

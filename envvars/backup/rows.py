@@ -1,0 +1,81 @@
+"""Moving documents in bulk as the bytes that they are, in bounded memory."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import bson
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
+from pymongo import ReplaceOne
+from pymongo.collection import Collection
+
+from applications import database
+
+Advance = Callable[[int], None]
+
+_BATCH_ROWS = 1000
+_BATCH_BYTES = 4 * 1024 * 1024
+
+
+def split(documents: bytes) -> list[RawBSONDocument]:
+    return bson.decode_all(documents, DEFAULT_RAW_BSON_OPTIONS)
+
+
+def delete_absent(source: Collection[Any], target: Collection[Any]) -> None:
+    """Delete from `target` the rows that `source` does not have."""
+    session = database.session()
+    ids = (row["_id"] for row in target.find({}, ["_id"], session=session))
+    while batch := list(itertools.islice(ids, _BATCH_ROWS)):
+        kept = set(source.distinct("_id", {"_id": {"$in": batch}}))
+        if gone := [each for each in batch if each not in kept]:
+            target.delete_many({"_id": {"$in": gone}}, session=session)
+
+
+def mirror(source: Collection[Any], target: Collection[Any], advance: Advance) -> None:
+    """Make `target` equal to `source`. A row that is the same in both is never touched."""
+    # All that differs goes first, so that no row collides with an old one in a unique index.
+    delete_absent(source, target)
+    for batch in _batches(_raw(source).find()):
+        if changed := [pk for pk, same in _compare(batch, target).items() if not same]:
+            target.delete_many({"_id": {"$in": changed}}, session=database.session())
+    copy(source, target, advance)
+
+
+def copy(source: Collection[Any], target: Collection[Any], advance: Advance) -> None:
+    """Write to `target` those rows of `source` that it lacks or has otherwise."""
+    for batch in _batches(_raw(source).find()):
+        same = _compare(batch, target)
+        if rows := [row for row in batch if not same.get(row["_id"])]:
+            _replace(target, rows)
+        advance(len(batch))
+
+
+def _compare(batch: list[RawBSONDocument], target: Collection[Any]) -> dict[Any, bool]:
+    """For each of these rows that `target` has, whether it is the same there."""
+    wanted = {row["_id"]: row.raw for row in batch}
+    found = _raw(target).find({"_id": {"$in": [*wanted]}}, session=database.session())
+    return {row["_id"]: row.raw == wanted[row["_id"]] for row in found}
+
+
+def _replace(target: Collection[Any], rows: list[RawBSONDocument]) -> None:
+    writes = [ReplaceOne({"_id": row["_id"]}, row, upsert=True) for row in rows]
+    target.bulk_write(
+        writes, ordered=False, bypass_document_validation=True, session=database.session()
+    )
+
+
+def _raw(collection: Collection[Any]) -> Collection[RawBSONDocument]:
+    return collection.with_options(codec_options=DEFAULT_RAW_BSON_OPTIONS)
+
+
+def _batches(rows: Iterable[RawBSONDocument]) -> Iterator[list[RawBSONDocument]]:
+    batch: list[RawBSONDocument] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row.raw)
+        if len(batch) == _BATCH_ROWS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,52 @@
+"""The database that is restored into: whether it may be, and what a new stack keeps."""
+
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from applications.errors import Conflict
+from applications.models import Application, AuditEntry, Token, User
+from envvars.backup.later import TOKENS, USERS, Later
+from envvars.backup.progress import Progress
+from envvars.models import Revision
+from envvars.rotation import keyring
+
+
+def prepare(progress: Progress) -> None:
+    """Migrate an empty database, and refuse one that its servers could not use afterwards."""
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if Application._meta.db_table in connection.introspection.table_names() and not is_new():
+            raise Conflict("Run `manage.py migrate` first. Nothing was changed.")
+        progress.begin("Migrating the empty database")
+        call_command("migrate", verbosity=0)
+    if missing := keyring.missing():
+        raise Conflict(
+            f"This database's servers use key {', '.join(missing)}, which HYAC_KEYRING lacks. Keep "
+            "HYAC_KEYRING as they have it, and give the backup's keyring in HYAC_BACKUP_KEYRING. "
+            "Nothing was changed."
+        )
+
+
+def is_new() -> bool:
+    """Whether it holds no more than `bootstrap` makes: one operator, a token and the demo."""
+    return not (
+        Application.objects.exclude(app_id="demo").exists()
+        or User.objects.count() > 1
+        or Token.objects.count() > 1
+        or Revision.objects.exclude(origin="command").exists()
+        or AuditEntry.objects.filter(action__in=["backup.create", "backup.restore"]).exists()
+    )
+
+
+def keep_operator(later: Later) -> None:
+    """Keep the token of a new stack's client.env working, for the superuser of the same name."""
+    operator = later.live[USERS].find_one({"is_superuser": True})
+    if not operator or later.staged[USERS].find_one({"_id": operator["_id"]}):
+        return
+    heir = later.staged[USERS].find_one({"username": operator["username"]})
+    if not heir:
+        later.staged[USERS].insert_one(heir := operator)
+    if heir["is_superuser"]:
+        for token in later.live[TOKENS].find({"application_id": None}):
+            later.staged[TOKENS].insert_one({**token, "maker_id": heir["_id"]})

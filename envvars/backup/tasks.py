@@ -1,0 +1,19 @@
+import logging
+from pathlib import Path
+
+from celery import shared_task
+from django.conf import settings
+from django.utils import timezone
+
+from envvars.backup import daily
+
+logger = logging.getLogger(__name__)
+
+
+@shared_task(name="hyac.backup.daily")
+def daily_backup() -> None:
+    if not settings.HYAC_BACKUP_DIR:
+        return
+    folder, today = Path(settings.HYAC_BACKUP_DIR), timezone.now().date()
+    if made := daily.back_up(folder, settings.HYAC_BACKUP_KEEP, today):
+        logger.info("Wrote the backup %s", made)

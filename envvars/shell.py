@@ -1,0 +1,41 @@
+"""The base of manage.py commands that call services."""
+
+import getpass
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+from django.db import DatabaseError
+from pymongo.errors import OperationFailure, PyMongoError
+
+from applications import database
+from applications.actors import Actor
+from applications.errors import Refusal
+from runtime_watcher.sealing import SealError
+
+
+class ServiceCommand(BaseCommand):
+    """Turns what can go wrong into one line."""
+
+    requires_system_checks = []
+    # Added to a failure of MongoDB, which may have come halfway.
+    after_failure = ""
+
+    @property
+    def actor(self) -> Actor:
+        try:
+            return Actor.system(f"manage.py, run by {getpass.getuser()}", "command")
+        except (KeyError, OSError):  # A container's user may have no name.
+            return Actor.system("manage.py", "command")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except (Refusal, SealError) as error:
+            raise CommandError(str(error)) from None
+        except (PyMongoError, DatabaseError) as error:
+            cause = database.driver_error(error) or error
+            # Without the driver's appendix, which lists the whole topology or the whole command.
+            text = str(cause).split(", Timeout:")[0].split(", full error:")[0]
+            if isinstance(cause, OperationFailure):
+                text = text.split(" to execute command")[0]
+            raise CommandError(f"MongoDB failed: {text}. {self.after_failure}".strip()) from None

@@ -1,0 +1,111 @@
+"""A restore never gives back access that was ended after the backup."""
+
+import pytest
+
+from applications import database, members, tokens
+from applications.models import Application, Membership, User
+from envvars import history, lifecycle
+from envvars.rotation import app_keys
+from runtime_watcher.protocol.published import COLLECTION, PublishedReader
+from runtime_watcher.sealing import Keyring, WrongKey, key_id_of
+from tests.fixtures import SHOP, plain, snapshot
+
+
+def read_with(key):
+    document = database.collection(COLLECTION).find_one()
+    return PublishedReader("shop", Keyring.parse(key)).read(document).variables
+
+
+def test_revoked_tokens_stay_revoked(backup, owner, app_token):
+    leaked, sound = app_token("read"), app_token("read")
+    backup.make()
+    tokens.revoke(owner.actor, "shop", leaked.actor.token_id)
+
+    assert backup.restore().kept == {"revoked tokens": 1}
+    assert [each.get(f"{SHOP}/variables/").status_code for each in (leaked, sound)] == [401, 200]
+
+
+def test_accounts_keep_todays_password_and_lose_rights_but_gain_none(backup, root, owner, editor):
+    backup.make()
+    owner.user.set_password("a new one")
+    owner.user.is_superuser = True
+    owner.user.save()
+    User.objects.filter(username="ed").update(is_active=False)
+    User.objects.filter(username="root").update(is_superuser=False)
+
+    backup.restore()
+
+    assert User.objects.get(username="olga").check_password("a new one")
+    assert not User.objects.filter(is_superuser=True).exists()
+    assert editor.get(f"{SHOP}/").status_code == 401
+
+
+def test_roles_are_the_lower_of_then_and_now(backup, root, owner, editor, viewer, person):
+    person("back", shop="editor")
+    backup.make()
+    members.grant(root.actor, "shop", "olga", "viewer")
+    members.remove(root.actor, "shop", "ed")
+    members.grant(root.actor, "shop", "vic", "owner")
+    members.remove(root.actor, "shop", "back")
+    members.grant(root.actor, "shop", "back", "editor")
+
+    backup.restore()
+
+    roles = {each.user.username: each.role for each in Membership.objects.all()}
+    assert roles == {"root": "owner", "olga": "viewer", "vic": "viewer", "back": "editor"}
+
+
+def test_protection_that_was_turned_on_stays_on(backup, shop):
+    backup.make()
+    Application.objects.update(protected=True)
+    backup.restore()
+    assert Application.objects.get().protected
+
+
+def test_a_retired_key_stays_retired_and_the_new_one_works(backup, shop, owner):
+    owner.write(A=plain("1"))
+    old = lifecycle.app_key(owner.actor, "shop")
+    backup.make()
+    app_keys.start(owner.actor, "shop")
+    status = app_keys.finish(owner.actor, "shop")
+    new = lifecycle.app_key(owner.actor, "shop")
+
+    backup.restore()
+
+    assert read_with(new) == {"A": "1"}
+    with pytest.raises(WrongKey):
+        read_with(old)
+    assert key_id_of(shop.variables.get().definition["value"]) == status.key_id
+    assert history.between(shop, 0, 1)[0].after.value == "1"
+
+
+def test_a_rotation_under_way_goes_on(backup, owner):
+    owner.write(A="1")
+    backup.make()
+    started = app_keys.start(owner.actor, "shop")
+    backup.restore()
+    assert app_keys.status(owner.actor, "shop") == started
+
+
+def test_a_deleted_application_returns_archived_with_its_revocations(backup, owner, app_token):
+    owner.write(A="1")
+    leaked, sound, old = (
+        app_token("read"),
+        app_token("read"),
+        lifecycle.app_key(owner.actor, "shop"),
+    )
+    backup.make()
+    tokens.revoke(owner.actor, "shop", leaked.actor.token_id)
+    app_keys.start(owner.actor, "shop")
+    app_keys.finish(owner.actor, "shop")
+    lifecycle.delete(owner.actor, "shop")
+
+    backup.restore()
+    assert snapshot() is None
+    assert sound.get(f"{SHOP}/variables/").status_code == 404
+
+    lifecycle.restore(owner.actor, "shop")
+    assert snapshot().variables == {"A": "1"}
+    assert [each.get(f"{SHOP}/variables/").status_code for each in (leaked, sound)] == [401, 200]
+    with pytest.raises(WrongKey):
+        read_with(old)
