@@ -15,7 +15,7 @@ PROGRAMS = [
     REDIS,
     Program("nginx", "nginx", oldest=(1, 18), version_command="-v"),
     Program("node", "nodejs", oldest=(18, 0)),
-    Program("docker-compose", "docker-compose", oldest=(2, 20), version_command="version"),
+    Program("docker-compose", "docker-compose"),
 ]
 BROWSERS = ["chromium", "chromium-browser", "google-chrome"]
 
@@ -28,9 +28,15 @@ def main() -> None:
 
 
 def link(name: str, target: str | Path) -> None:
+    """By a script, since conda-forge's nginx does not find its files through a symbolic link."""
     if Path(target) != BIN / name:
-        (BIN / name).unlink(missing_ok=True)
-        (BIN / name).symlink_to(target)
+        write_script(BIN / name, [str(target)])
+
+
+def write_script(path: Path, command: list[str]) -> None:
+    path.unlink(missing_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    path.chmod(0o755)
 
 
 def get_chromium() -> None:
@@ -64,8 +70,7 @@ def unpack_debian(launcher: Path) -> bool:
         '<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'
     )
     settings = [f"LD_LIBRARY_PATH={':'.join(sorted(libraries))}", f"FONTCONFIG_FILE={fonts}"]
-    launcher.write_text(f'#!/bin/sh\nexec env {shlex.join([*settings, str(program)])} "$@"\n')
-    launcher.chmod(0o755)
+    write_script(launcher, ["/usr/bin/env", *settings, str(program)])
     return True
 
 

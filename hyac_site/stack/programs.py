@@ -32,9 +32,9 @@ class Program:
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"does not run ({error})"
         version = re.search(r"(\d+)\.(\d+)", result.stdout + result.stderr)
-        if result.returncode or not version:
+        if result.returncode:
             return f"does not run (exit status {result.returncode})"
-        if (int(version[1]), int(version[2])) < self.oldest:
+        if version and (int(version[1]), int(version[2])) < self.oldest:
             return f"is version {version[0]}, older than {self.oldest[0]}.{self.oldest[1]}"
         return None
 

@@ -43,7 +43,7 @@ class Server(SiteProcess):
         connection = http.client.HTTPConnection(HOST, self.port, timeout=10)
         try:
             connection.request("GET", "/health/ready")
-            return connection.getresponse().status in (200, 404)
+            return connection.getresponse().status == 200
         except (OSError, http.client.HTTPException):
             return False
         finally:

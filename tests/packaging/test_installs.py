@@ -1,0 +1,85 @@
+import re
+
+import httpx
+import pytest
+
+from hyac_site.stack.files import read_variables
+from hyac_site.stack.ports import free_port
+from tests.support.api import Api
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.timeout(400)
+
+PROGRAM = """
+import os, time
+last = None
+while True:
+    if os.environ["GREETING"] != last:
+        last = os.environ["GREETING"]
+        print("greeting", last, flush=True)
+    time.sleep(0.02)
+"""
+
+
+@pytest.fixture
+def elsewhere(spawn, tmp_path):
+    """Runs a command with no way to the checkout."""
+    (tmp_path / "home").mkdir()
+
+    def run(*command, env=None):
+        hidden = {"PYTHONPATH": None, "HYAC_DATA_DIR": None}
+        return spawn(*command, env={**hidden, **(env or {})}, cwd=tmp_path / "home")
+
+    return run
+
+
+def assert_change_arrives(elsewhere, installed, api, app_id):
+    command = [installed.bin / "hyac-watch", "--", installed.bin / "python", "-c", PROGRAM]
+    program = elsewhere(*command, env=api.watcher_environment(app_id))
+    program.wait_for("greeting Hello")
+    api.change(app_id, {"GREETING": "Moin"})
+    program.wait_for("greeting Moin")
+
+
+def missing_files(installed, *packages):
+    sources = (path for package in packages for path in (ROOT / package).rglob("*"))
+    wanted = {str(path.relative_to(ROOT)) for path in sources if path.is_file()}
+    wanted = {name for name in wanted if not re.search(r"__pycache__|egg-info|/build/", name)}
+    return wanted - {str(file) for file in installed.distribution.files}
+
+
+def test_watcher_alone_applies_a_change(install, elsewhere, stack):
+    installed = install("hyac-watcher", "runtime_watcher")
+    assert not (installed.packages / "django").exists()
+    assert not (installed.packages / "pymongo").exists()
+    left_out = missing_files(installed, "runtime_watcher")
+    assert {name.split("/")[1] for name in left_out} <= {"management", "pyproject.toml"}
+    app_id = stack.create_application({"GREETING": "Hello"})
+    assert_change_arrives(elsewhere, installed, stack, app_id)
+
+
+def test_server_runs_its_stack_panel_and_commands(install, elsewhere, tmp_path, page):
+    installed = install("hyac-env", "")
+    packages = ["applications", "envvars", "hyac_cli", "hyac_site", "runtime_watcher"]
+    assert missing_files(installed, *packages) <= {"runtime_watcher/pyproject.toml"}
+    launcher = elsewhere(installed.bin / "hyac-env", "start", "--port", free_port())
+    launcher.wait_for("Ctrl-C stops", timeout=200)
+    client = read_variables(tmp_path / "home" / ".data" / "client.env")
+    api = Api(client["HYAC_URL"], client["HYAC_TOKEN"])
+    assert_change_arrives(elsewhere, installed, api, "demo")
+
+    answers = []
+    page.on("response", lambda answer: answers.append(answer))
+    page.goto(f"{api.url}/admin/")
+    page.locator("[name=username], [name=login]").fill(client["HYAC_ADMIN_USER"])
+    page.locator("[name=password]").fill(client["HYAC_ADMIN_PASSWORD"])
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"{api.url}/admin/")
+    assert "demo" in page.inner_text("body").lower()
+    assert any("/static/" in answer.url for answer in answers)
+    assert [answer.url for answer in answers if httpx.codes.is_error(answer.status)] == []
+
+    operator = elsewhere(installed.bin / "hyac", "get", "GREETING", "--app-id", "demo", env=client)
+    manager = elsewhere(installed.bin / "hyac-env", "migrate", "--check")
+    assert (operator.wait(), operator.stdout) == (0, ["Moin"])
+    assert manager.wait() == 0, manager.output
