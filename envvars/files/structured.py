@@ -34,6 +34,8 @@ def _read(documents: list[Node]) -> Parsed:
             _read_pairs(parsed, node)
         else:
             _read_mapping(parsed, node)
+    if parsed.warnings and not parsed.variables:
+        raise BadFile("", "the file has no object whose kind is exactly Secret or ConfigMap")
     return parsed
 
 

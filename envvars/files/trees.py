@@ -15,6 +15,15 @@ _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
 _TOO_MANY = f"the file has more than {MAX_NODES} keys and values"
 _SPELLED_TAGS = {f"tag:yaml.org,2002:{name}" for name in "str int float bool map seq".split()}
 _YAML_NULLS = ("~", "null", "Null", "NULL")
+# By what the parser stopped at.
+_HINTS = {
+    "```": "Remove the ``` lines around the text",
+    "\t": "Write spaces, not a tab",
+    "//": "Remove the comment",
+    "/*": "Remove the comment",
+    "}": "Look for a comma after the last entry",
+    "]": "Look for a comma after the last entry",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +49,7 @@ def of_json(text: str) -> list[Node]:
         )
     except json.JSONDecodeError as error:
         cause = f"this is not valid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
-        raise BadFile(f"line {error.lineno}", cause) from None
+        raise BadFile(f"line {error.lineno}", cause + _hint(text[error.pos :])) from None
     except RecursionError:
         raise BadFile("", _TOO_DEEP) from None
     return [_json_node(data, 0, iter(range(MAX_NODES)))]
@@ -65,13 +74,22 @@ def of_yaml(text: str) -> list[Node]:
         return _compose(yaml.parse(text, Loader=yaml.CBaseLoader))
     except yaml.MarkedYAMLError as error:
         # Only libyaml's fixed phrase: the error's own text would quote the file.
-        place = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        start = error.context_mark
-        since = f", in what starts on line {start.line + 1}" if start else ""
-        raise BadFile(place, f"this is not valid YAML ({error.problem}{since})") from None
+        at, start = error.problem_mark, error.context_mark
+        assert at
+        since = f", since line {start.line + 1}" if start and start.line != at.line else ""
+        cause = f"this is not valid YAML ({error.problem}{since})"
+        if "\xa0" in text:
+            cause += ". The file has no-break spaces, which YAML does not take for spaces"
+        raise BadFile(f"line {at.line + 1}", cause + _hint(text[at.index :])) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise BadFile(f"line {line}", "YAML cannot hold a control character unescaped") from None
+
+
+def _hint(rest: str) -> str:
+    if not rest:
+        return ". The file is empty or cut short"
+    return next((f". {hint}" for start, hint in _HINTS.items() if rest.startswith(start)), "")
 
 
 def _compose(events: Iterator[Any]) -> list[Node]:

@@ -1,0 +1,3 @@
+from hyac_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module for each topic. `hyac_cli.main` registers them."""

@@ -1,0 +1,103 @@
+"""`audit` and `offboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from hyac_cli import files, options, output, times
+from hyac_cli.client import Client, Document, route
+from hyac_cli.exits import Code, Failure
+
+app = Typer()
+
+
+@app.command()
+def audit(
+    person: Annotated[str, Option(help="A user name.")] = "",
+    app_id: Annotated[str, Option("--app-id", "-a", help="Default: all of yours.")] = "",
+    key: Annotated[str, Option(help="A variable's key.")] = "",
+    action: Annotated[str, Option(help="Such as variables.reveal.")] = "",
+    since: Annotated[str | None, Option(help="A time, or how long ago, such as 7d.")] = None,
+    until: Annotated[str | None, Option(help="Likewise.")] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every match as CSV; - prints it.")
+    ] = None,
+    limit: options.Limit = 50,
+    as_json: options.Json = False,
+) -> None:
+    """Show who did what, newest first."""
+    query: Document = {"person": person, "app_id": app_id, "key": key, "action": action}
+    query["since"] = times.moment(since, "--since", past=True)
+    query["until"] = times.moment(until, "--until", past=True)
+    if csv and as_json:
+        raise Failure(Code.USAGE, "Give --csv or --json, not both.")
+    if csv:
+        files.write(csv, Client().send("GET", route("audit", "export"), query=query).text)
+        return
+    entries = Client().rows(route("audit"), limit, **query)
+    if as_json:
+        output.emit(entries)
+        return
+    output.table(
+        ["TIME", "ACTOR", "ACTION", "APPLICATION", "KEYS", "REASON"],
+        map(_entry_row, entries),
+        empty="No entries match.",
+    )
+
+
+def _entry_row(entry: Document) -> list[output.Cell]:
+    action = (f"{entry['action']} (!)", "bold red") if entry["notable"] else entry["action"]
+    keys, reason = output.names(entry["keys"]), output.brief(entry["reason"])
+    return [output.when(entry["time"]), entry["actor"], action, entry["app_id"], keys, reason]
+
+
+@app.command()
+def offboard(
+    username: str,
+    reason: options.Reason = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what they hold.")] = False,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
+) -> None:
+    """End a person's access, and list the secrets to change."""
+    client = Client()
+    report = client.get(route("people", username, "access"))
+    if not as_json:
+        _show_access(report)
+    if not dry_run:
+        output.confirm(f"Close the account of {username}, and end all of this?", yes)
+        body = {"reason": reason, "tokens": [token["id"] for token in report["tokens"]]}
+        report = client.post(route("people", username, "offboard"), body)
+    if as_json:
+        output.emit(report)
+    elif not dry_run:
+        left = output.count(len(report["secrets"]), "secret")
+        output.say(f"{username} is offboarded, and still knows {left}.", "bold")
+
+
+def _show_access(report: Document) -> None:
+    output.table(
+        ["ROLE IN", "ROLE", "NOTE"],
+        ([r["app_id"], r["role"], "its only owner" * r["sole_owner"]] for r in report["roles"]),
+        empty="No roles.",
+    )
+    print()
+    output.table(
+        ["TOKEN", "SCOPE", "APPLICATION", "LAST USED"],
+        (
+            [t["name"], t["scope"], t["app_id"], output.when(t["last_used_at"]) or "never"]
+            for t in report["tokens"]
+        ),
+        empty="No active tokens.",
+    )
+    print()
+    output.table(
+        ["SECRET TO CHANGE", "IN", "SEEN BY", "WHEN"],
+        ([s["key"], s["app_id"], s["how"], output.when(s["time"])] for s in report["secrets"]),
+        empty="No secret that they have seen is still in use.",
+    )
+    if any(token["app_id"] for token in report["tokens"]):
+        output.warn("Containers that use these application tokens will stop getting changes.")
+    for app_id in report["app_keys"]:
+        output.warn(f"They hold the application key of {app_id}. Rotate it first.")

@@ -1,0 +1,69 @@
+"""`import` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from hyac_cli import files, options, outcomes
+from hyac_cli.client import Client, app_route
+from hyac_cli.exits import Code, Failure
+from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
+
+app = Typer()
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, Argument(allow_dash=True, help="A file, or - for standard input.")],
+    app_id: options.AppId,
+    format_name: Annotated[
+        str | None, Option("--format", help="dotenv, json, yaml or docker. Else by its name.")
+    ] = None,
+    prune: Annotated[bool, Option("--prune", help="Delete what the file lacks.")] = False,
+    reason: options.Reason = "",
+    base_revision: options.BaseRevision = None,
+    dry_run: options.DryRun = False,
+    override: options.Override = False,
+    wait: options.Wait = False,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    as_json: options.Json = False,
+) -> None:
+    """Apply a file's variables, as one revision."""
+    client = Client()
+    fields = {
+        "format": format_name,
+        "prune": prune,
+        "reason": reason,
+        "base_revision": base_revision,
+        "dry_run": dry_run,
+        "override": override,
+    }
+    outcome = client.call(
+        "POST",
+        app_route(app_id, "import"),
+        data={name: value for name, value in fields.items() if value is not None},
+        files={"file": (file.name, files.read(file, MAX_REQUEST_BYTES))},
+        repeatable=True,
+    )
+    outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
+
+
+@app.command()
+def export(
+    app_id: options.AppId,
+    format_name: Annotated[
+        str | None,
+        Option("--format", "--as", help="dotenv (default), json, yaml, shell, docker, kubernetes."),
+    ] = None,
+    target: Annotated[
+        Path, Option("--output", "-o", help="Write this file, with mode 0600.", show_default=False)
+    ] = files.STANDARD_STREAM,
+    reason: options.Reason = "",
+    as_json: options.Json = False,
+) -> None:
+    """Print every value, secrets included. This is audited."""
+    if as_json and format_name not in (None, "json"):
+        raise Failure(Code.USAGE, "--json is --format json, so give only one of them.")
+    query = {"as": format_name or ("json" if as_json else "dotenv"), "reason": reason}
+    files.write(target, Client().send("GET", app_route(app_id, "export"), query=query).text)

@@ -1,0 +1,27 @@
+"""How the command ends. Scripts rely on these numbers, which docs/cli.md lists."""
+
+import enum
+from typing import Any
+
+
+class Code(enum.IntEnum):
+    REFUSED = 1
+    USAGE = 2
+    NOT_ALLOWED = 3
+    NOT_FOUND = 4
+    CONFLICT = 5
+    UNAVAILABLE = 6
+    BEHIND = 7
+    UNCONFIRMED = 8
+    NEEDS_REVIEW = 9
+    DIFFERENT = 10
+
+
+class Failure(Exception):
+    """Ends the command with a message on stderr and, under --json, `problem` on stdout."""
+
+    def __init__(self, code: Code, message: str, problem: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.problem = problem or {"code": code.name.lower().replace("_", "-"), "detail": message}

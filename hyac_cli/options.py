@@ -1,0 +1,24 @@
+"""The options that commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+DEFAULT_TIMEOUT = 60.0
+
+AppId = Annotated[
+    str, Option("--app-id", "-a", envvar="HYAC_APP_ID", help="The application or group.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Reason = Annotated[str, Option("--reason", "-m", help="Why, for the history and the audit log.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
+Override = Annotated[bool, Option("--override", help="Skip review. For owners, with --reason.")]
+BaseRevision = Annotated[
+    int | None, Option(min=0, help="Fail if a touched key has changed since this revision.")
+]
+Wait = Annotated[bool, Option("--wait", help="Return once every live instance has the change.")]
+Timeout = Annotated[
+    float, Option("--timeout", min=0, metavar="SECONDS", help="How long --wait waits.")
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Limit = Annotated[int, Option("--limit", "-n", min=1, help="Show at most this many.")]

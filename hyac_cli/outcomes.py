@@ -1,0 +1,71 @@
+"""The end of every command that changes variables: show the outcome, and wait if asked."""
+
+import typer
+
+from hyac_cli import delivery, diffs, output
+from hyac_cli.client import Client, Document
+from hyac_cli.exits import Code
+
+
+def finish(
+    client: Client,
+    app_id: str,
+    outcome: Document,
+    *,
+    as_json: bool,
+    wait: bool = False,
+    timeout: float = 0,
+    extra: Document | None = None,
+) -> None:
+    """Under --json this prints the outcome, with `extra` and, after waiting, `deliveries`."""
+    if not as_json:
+        show(app_id, outcome)
+    document, code = {**outcome, **(extra or {})}, None
+    if wait and outcome["proposal"]:
+        code = Code.NEEDS_REVIEW
+    elif wait and not outcome["dry_run"]:
+        document["deliveries"] = _deliveries(client, app_id, outcome, timeout)
+        code = delivery.verdict(document["deliveries"])
+    if as_json:
+        output.emit(document)
+    else:
+        delivery.show(document.get("deliveries", ()))
+    if code:
+        raise typer.Exit(code)
+
+
+def show(app_id: str, outcome: Document) -> None:
+    diffs.show(outcome["changes"])
+    for warning in outcome["warnings"]:
+        output.warn(warning)
+    reached = [application["app_id"] for application in outcome["affected"]]
+    if unseen := outcome["affected_unseen"]:
+        reached.append(f"{unseen} in which you have no role")
+    if reached:
+        output.say(f"Affected applications: {output.names(reached, 20)}.")
+    output.say(_summary(app_id, outcome), "bold")
+
+
+def _summary(app_id: str, outcome: Document) -> str:
+    changes = output.count(len(outcome["changes"]), "change")
+    if outcome["proposal"]:
+        return f"Not applied yet: this is proposal {outcome['proposal']}, which needs approval."
+    if outcome["dry_run"]:
+        review = " It would need approval." if outcome["needs_review"] else ""
+        return f"Dry run: {changes} to {app_id}. Nothing was changed.{review}"
+    if not outcome["changes"]:
+        return f"No variable changed. {app_id} is at revision {outcome['revision']}."
+    return f"{app_id} is at revision {outcome['revision']}: {changes}."
+
+
+def _deliveries(client: Client, app_id: str, outcome: Document, timeout: float) -> list[Document]:
+    # A group has no instances of its own.
+    revisions = {member["app_id"]: member["revision"] for member in outcome["affected"]}
+    unseen = outcome["affected_unseen"]
+    if not revisions and not unseen:
+        revisions = {app_id: outcome["revision"]}
+    found = delivery.wait(client, revisions, timeout, fresh=bool(outcome["changes"]))
+    if unseen:
+        others = output.count(unseen, "application")
+        found.append(delivery.unknown(f"Delivery is unknown for {others} where you have no role."))
+    return found

@@ -1,0 +1,45 @@
+import io
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from hyac_cli import client
+from hyac_cli.main import main
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run_hyac(monkeypatch, capsys):
+    """The command, in this process. Keyword arguments other than `stdin` set the environment."""
+    monkeypatch.setattr(client, "RETRY_PAUSES", (0.01, 0.01))
+
+    def run(*arguments, stdin=b"", **environment):
+        capsys.readouterr()
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as end:  # noqa: PT012
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            patch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+            main([str(argument) for argument in arguments])
+        return Run(end.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def hyac(server, root, shop, run_hyac, monkeypatch):
+    """The command as `root`, on `shop`, against a real server."""
+    monkeypatch.setenv("HYAC_URL", server.url)
+    monkeypatch.setenv("HYAC_TOKEN", root.token)
+    monkeypatch.setenv("HYAC_APP_ID", "shop")
+    return run_hyac

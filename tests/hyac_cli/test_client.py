@@ -1,0 +1,78 @@
+"""What the command does when the way to the server misbehaves."""
+
+import http.server
+import threading
+
+import httpx
+import pytest
+
+from hyac_cli.exits import Code
+from hyac_site.stack.ports import free_port
+from tests.fixtures import published
+
+
+@pytest.fixture
+def losing_first_answer(server, cleanup):
+    """A proxy that passes a write on, calls `meanwhile`, and hangs up instead of answering."""
+
+    def start(meanwhile):
+        seen = []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                headers = dict(self.headers)
+                answer = httpx.post(server.url + self.path, content=body, headers=headers)
+                seen.append(self.path)
+                if len(seen) == 1:
+                    meanwhile()
+                    return
+                self.send_response(answer.status_code)
+                self.end_headers()
+                self.wfile.write(answer.content)
+
+        proxy = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        cleanup.callback(proxy.shutdown)
+        return f"http://127.0.0.1:{proxy.server_port}"
+
+    return start
+
+
+def test_a_lost_answer_is_asked_for_again_without_writing_twice(hyac, root, losing_first_answer):
+    url = losing_first_answer(lambda: root.write(A="later"))
+
+    run = hyac("set", "A=first", "--json", HYAC_URL=url)
+
+    assert (run.code, run.json["revision"]) == (0, 1)
+    assert published() == {"A": "later"}
+
+
+def test_a_write_that_is_unsafe_to_repeat_is_not(hyac, root, losing_first_answer):
+    root.write(A="1")
+    url = losing_first_answer(lambda: root.write(A="later"))
+
+    run = hyac("rollback", 0, HYAC_URL=url)
+
+    assert (run.code, "may have been made" in run.err) == (Code.UNAVAILABLE, True)
+    assert published() == {"A": "later"}
+
+
+@pytest.mark.parametrize(
+    ("environment", "code", "said"),
+    [
+        ({}, Code.UNAVAILABLE, "did not answer"),
+        ({"HYAC_URL": ""}, Code.USAGE, "Set HYAC_URL"),
+        ({"HYAC_URL": "http://me:hunter2@127.0.0.1"}, Code.USAGE, "Set HYAC_URL"),
+        ({"HYAC_TOKEN": "hunter2\nmore"}, Code.USAGE, "Set HYAC_TOKEN"),
+        ({"HYAC_URL": "https://127.0.0.1", "HYAC_CA_FILE": "absent"}, Code.USAGE, "HYAC_CA_FILE"),
+    ],
+)
+def test_a_bad_set_up_gets_one_line_with_no_credential(run_hyac, environment, code, said):
+    defaults = {"HYAC_URL": f"http://127.0.0.1:{free_port()}", "HYAC_TOKEN": "hunter2"}
+
+    run = run_hyac("list", "-a", "shop", **{**defaults, **environment})
+
+    assert (run.code, len(run.err.splitlines())) == (code, 1)
+    assert said in run.err
+    assert "hunter2" not in run.err

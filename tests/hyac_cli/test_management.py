@@ -1,0 +1,59 @@
+import subprocess
+import sys
+
+import typer.main
+
+from hyac_cli.exits import Code
+from hyac_cli.main import app
+from tests.support.processes import child_environment
+
+
+def test_an_application_is_created_archived_and_restored(hyac):
+    def listed(*options):
+        return [row["app_id"] for row in hyac("applications", "list", "--json", *options).json]
+
+    hyac("applications", "create", "blog", "--project", "site")
+    hyac("applications", "describe", "blog", "--stage", "live")
+    assert hyac("applications", "archive", "blog").code == 0
+    assert (listed(), listed("--archived")) == (["shop"], ["blog"])
+
+    hyac("applications", "restore", "blog")
+    table = hyac("applications", "list", "--project", "site").out
+    assert table.splitlines()[1].split() == ["blog", "blog", "site", "live", "0"]
+
+
+def test_a_token_works_until_it_is_revoked(hyac):
+    token = hyac("tokens", "create", "deploy", "--scope", "write", "--expires", "1d").out.strip()
+    assert hyac("set", "A=1", HYAC_TOKEN=token).code == 0
+
+    hyac("tokens", "revoke", hyac("tokens", "list", "--json").json[0]["id"])
+
+    assert hyac("list", HYAC_TOKEN=token).code == Code.NOT_ALLOWED
+    assert "revoked" in hyac("tokens", "list").out
+
+
+def test_a_role_is_given_and_taken(hyac, stranger):
+    hyac("members", "grant", "sam", "viewer")
+    assert hyac("members", "list").out.splitlines()[2].split()[:2] == ["sam", "viewer"]
+
+    hyac("members", "remove", "sam")
+    assert hyac("list", HYAC_TOKEN=stranger.token).code == Code.NOT_FOUND
+
+
+def test_every_command_takes_json():
+    def lacking(command):
+        if hasattr(command, "commands"):
+            return [name for inner in command.commands.values() for name in lacking(inner)]
+        return [] if any("--json" in p.opts for p in command.params) else [command.name]
+
+    assert lacking(typer.main.get_command(app)) == []
+
+
+def test_completion_answers_without_loading_the_heavy_libraries():
+    asked = {"_HYAC_COMPLETE": "complete_bash", "COMP_WORDS": "hyac rollb", "COMP_CWORD": "1"}
+    command = [sys.executable, "-X", "importtime", "-m", "hyac_cli"]
+
+    run = subprocess.run(command, env=child_environment(asked), capture_output=True, text=True)
+
+    assert run.stdout.split() == ["rollback"]
+    assert not {"httpx", "rich.console", "django"} & set(run.stderr.split())
