@@ -82,7 +82,7 @@ class ChangeSet:
     unset: frozenset[str] = frozenset()
     # Also delete every own variable that `set` does not name.
     prune: bool = False
-    # Groups, by id. The caller has checked the actor's rights on the group's side.
+    # Groups, by id.
     attach: tuple[str, ...] = ()
     detach: tuple[str, ...] = ()
     reason: str = ""

@@ -37,9 +37,9 @@ def revisions(application: Application, key: str = "") -> QuerySet[Revision]:
 
 def entries(application: Application, page: Sequence[Revision], key: str = "") -> list[Entry]:
     """With `key`, each entry shows only that key's change."""
-    vault = Vault(application.app_id, _head(application))
+    vault = vault_of(application)
     shown = {r.number: [c for c in r.changes if not key or c["key"] == key] for r in page}
-    secret_since = _made_secret(application, (c["key"] for cs in shown.values() for c in cs))
+    secret_since = made_secret(application, (c["key"] for cs in shown.values() for c in cs))
     return [
         Entry(
             r.number,
@@ -66,7 +66,7 @@ def entry(application: Application, number: int) -> Entry:
 def diff(application: Application, start: int, end: int) -> list[MaskedChange]:
     """How the own variables at `end` differ from those at `start`. Revision 0 is empty."""
     found = between(application, start, end)
-    secret_since = _made_secret(application, (change.key for change in found))
+    secret_since = made_secret(application, (change.key for change in found))
     return [mask(change, secret_since.get(change.key, 0) > min(start, end)) for change in found]
 
 
@@ -92,7 +92,11 @@ def between(application: Application, start: int, end: int) -> list[Change]:
     return [change for change in folded if change.before != change.after]
 
 
-def _made_secret(application: Application, keys: Iterable[str]) -> dict[str, int]:
+def vault_of(application: Application) -> Vault:
+    return Vault(application.app_id, _head(application))
+
+
+def made_secret(application: Application, keys: Iterable[str]) -> dict[str, int]:
     """For each key, the last revision at which it became secret."""
     pipeline: list[database.Document] = [
         {"$match": {"application_id": application.pk, "made_secret": {"$in": list(set(keys))}}},

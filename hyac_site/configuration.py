@@ -1,6 +1,7 @@
 """Where settings come from: the environment first, then `server.env` in the data folder."""
 
 import os
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
 import environ
@@ -26,3 +27,10 @@ def required(name: str) -> str:
             "Set it, or run scripts/start once to make a local stack."
         )
     return value
+
+
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(text.strip(), strict=False) for text in env.list(name, default=[])]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name} takes networks such as 10.0.0.0/8: {error}.") from None

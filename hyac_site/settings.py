@@ -6,7 +6,7 @@ import django_stubs_ext
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from hyac_site.configuration import env, required
+from hyac_site.configuration import env, networks, required
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
 from runtime_watcher.sealing import Keyring, SealError
@@ -23,6 +23,7 @@ HYAC_TRUSTED_PROXIES = env.list("HYAC_TRUSTED_PROXIES", default=[])
 HYAC_BACKUP_DIR = env.str("HYAC_BACKUP_DIR", "")
 HYAC_BACKUP_KEEP = env.int("HYAC_BACKUP_KEEP", 14)
 HYAC_BACKUP_KEYRING = env.str("HYAC_BACKUP_KEYRING", "")
+HYAC_WEBHOOK_ALLOWED_NETWORKS = networks("HYAC_WEBHOOK_ALLOWED_NETWORKS")
 
 try:
     Keyring.parse(HYAC_KEYRING)
@@ -41,6 +42,11 @@ INSTALLED_APPS = [
     "envvars.admin",
     "envvars.backup",
     "envvars.rotation",
+    "envvars.groups",
+    "envvars.reviews",
+    "envvars.rollouts",
+    "envvars.schedules",
+    "envvars.webhooks",
     "runtime_watcher",
     "hyac_site.stack",
     "hyac_site.apps.AdminConfig",

@@ -5,6 +5,11 @@ from django.views.generic import RedirectView
 API = [
     "envvars.api.urls",
     "envvars.files.api",
+    "envvars.groups.api",
+    "envvars.reviews.api",
+    "envvars.rollouts.api",
+    "envvars.schedules.api",
+    "envvars.webhooks.api",
 ]
 
 urlpatterns = [

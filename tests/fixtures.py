@@ -10,6 +10,7 @@ from applications.actors import Actor, Origin
 from applications.models import User
 from envvars import lifecycle
 from envvars.changes import ChangeSet, Edit
+from envvars.reviews.protection import set_protection
 from envvars.sealed import server_keyring
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
@@ -65,6 +66,14 @@ def shop(root):
 
 
 @pytest.fixture
+def group(root, shop):
+    """The group `shared`, attached to `shop`."""
+    made = lifecycle.create(root.actor, "shared", kind="group")
+    commit(root.actor, "shop", ChangeSet(attach=("shared",)))
+    return made
+
+
+@pytest.fixture
 def person(root):
     """person("ann", shop="editor"): somebody with these roles, and PASSWORD."""
 
@@ -106,3 +115,10 @@ def viewer(shop, person):
 @pytest.fixture
 def stranger(shop, person):
     return person("sam")
+
+
+@pytest.fixture
+def protected(root, shop):
+    """`shop` has A=1 at revision 1, and needs review."""
+    root.write(A="1")
+    set_protection(root.actor, "shop", True)

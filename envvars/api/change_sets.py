@@ -22,17 +22,20 @@ class ReasonSerializer(Input):
     reason = serializers.CharField(max_length=MAX_REASON_LENGTH, allow_blank=True, default="")
 
 
-class WriteOptionsSerializer(ReasonSerializer):
+class ReviewOptionsSerializer(ReasonSerializer):
+    dry_run = serializers.BooleanField(default=False)
+    override = serializers.BooleanField(
+        default=False, help_text="Skip review. For owners, and only with a reason."
+    )
+
+
+class WriteOptionsSerializer(ReviewOptionsSerializer):
     base_revision = serializers.IntegerField(
         min_value=0,
         max_value=MAX_REVISION,
         allow_null=True,
         default=None,
         help_text="Answer 409 if a key that this touches has changed since that revision.",
-    )
-    dry_run = serializers.BooleanField(default=False)
-    override = serializers.BooleanField(
-        default=False, help_text="Skip review. For owners, and only with a reason."
     )
 
 

@@ -9,13 +9,16 @@ from applications.database import Batch
 from envvars.changes import ChangeSet
 from envvars.models import Head, Revision, Variable
 from envvars.models.head import random_id
+from envvars.rollouts import trials
+from envvars.rollouts.models import Rollout
 from envvars.writing import publish
 from envvars.writing.effects import Effect
 
 
 def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch: Batch) -> None:
     first, *members = effects
-    if not first.makes_revision:
+    # Setting a key back to its stable value makes no revision, but must reach the canaries.
+    if not first.makes_revision and not trials.overtaken(first, change_set):
         return
     if first.groups is not None:
         # Writing a new group's head makes this conflict with a change to it that cannot see us.
@@ -31,6 +34,8 @@ def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch:
 
 
 def _write(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
+    if cause := trials.overtaken(effect, change_set):
+        trials.end(actor, effect.state, Rollout.State.ABORTED, cause, batch)
     # An application that overrides a group's key gets no revision, but its State still changes.
     if effect.makes_revision:
         effect.state.head.revision += 1

@@ -1,9 +1,10 @@
 """The one way in which variables change."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from applications import access, database
 from applications.access import Permission
@@ -11,6 +12,9 @@ from applications.actors import Actor
 from envvars import state as states
 from envvars.changes import ChangeSet
 from envvars.masking import mask, mask_pending
+from envvars.reviews import proposing
+from envvars.rollouts import trials
+from envvars.state import State
 from envvars.writing import conflicts, receipts
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects
@@ -28,26 +32,33 @@ def commit(
     dry_run: bool = False,
     idempotency_key: str = "",
     override: bool = False,
+    approved: Collection[Any] = (),
 ) -> Outcome:
     """Check, seal, record and publish a change set in one transaction, or raise a Refusal.
 
-    Where review is required it becomes a proposal instead, unless an owner overrides that.
-    Inside a caller's `transact`, it is part of that transaction.
+    If it reaches a protected application it becomes a proposal instead, unless an owner overrides
+    that or the application's primary key is in `approved`. Inside a caller's `transact`, it is
+    part of that transaction, and a Refusal leaves that transaction untouched.
     """
 
     def work() -> Outcome:
-        state = states.load(access.authorize(actor, app_id, Permission.WRITE))
+        state = writable(actor, app_id)
         keyed = bool(idempotency_key) and not dry_run
         if keyed and (earlier := receipts.replay(actor, state, change_set, idempotency_key)):
             return earlier
-        conflicts.check(state, change_set)
-        planned = effects(actor, state, change_set)
+        planned = prepare(actor, state, change_set)
+        outcome = preview(actor, change_set, planned, approved)
         if dry_run:
-            return replace(describe(actor, planned, applied=False), dry_run=True)
+            return replace(outcome, dry_run=True)
 
         batch = database.Batch()
-        apply(actor, change_set, planned, batch)
-        outcome = describe(actor, planned, applied=True)
+        if outcome.needs_review and not override:
+            outcome = replace(outcome, proposal=proposing.propose(actor, change_set, planned))
+        else:
+            if outcome.needs_review:
+                proposing.override(actor, change_set.reason, planned, batch)
+            apply(actor, change_set, planned, batch)
+            outcome = _applied(outcome, planned)
         if keyed:
             batch.insert(receipts.issue(actor, state, change_set, idempotency_key, outcome))
         batch.send()
@@ -57,16 +68,32 @@ def commit(
         return database.transact(work)
 
 
-def describe(actor: Actor, planned: Sequence[Effect], *, applied: bool) -> Outcome:
+def writable(actor: Actor, app_id: str) -> State:
+    return states.load(access.authorize(actor, app_id, Permission.WRITE))
+
+
+def prepare(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
+    conflicts.check(state, change_set)
+    return effects(actor, state, change_set)
+
+
+def preview(
+    actor: Actor, change_set: ChangeSet, planned: Sequence[Effect], approved: Collection[Any] = ()
+) -> Outcome:
+    """The outcome of a change set that has not been applied."""
     first, *members = planned
     reached = [member for member in members if member.makes_revision]
     visible = access.permitted_pks(actor) if reached else None
     seen = [member for member in reached if visible is None or member.state.head.pk in visible]
+    overtaken = [first] if trials.overtaken(first, change_set) else []
+    overtaken += [member for member in seen if trials.overtaken(member, ChangeSet())]
     return Outcome(
         first.state.head.revision,
         first.state.head.epoch,
-        [mask(change) if applied else mask_pending(change) for change in first.plan.changes],
-        first.plan.warnings,
+        [mask_pending(change) for change in first.plan.changes],
+        first.plan.warnings
+        + [f"This aborts the rollout in {effect.state.application}." for effect in overtaken],
+        needs_review=any(gate.state.head.pk not in approved for gate in proposing.gates(planned)),
         affected=[
             Affected(
                 member.state.application.app_id,
@@ -77,6 +104,16 @@ def describe(actor: Actor, planned: Sequence[Effect], *, applied: bool) -> Outco
             for member in seen
         ],
         affected_unseen=len(reached) - len(seen),
+    )
+
+
+def _applied(outcome: Outcome, planned: Sequence[Effect]) -> Outcome:
+    return replace(
+        outcome,
+        revision=planned[0].state.head.revision,
+        changes=[mask(change) for change in planned[0].plan.changes],
+        needs_review=False,
+        affected=[replace(member, revision=member.revision + 1) for member in outcome.affected],
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from applications import access, database
+from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.models import Application
@@ -34,7 +35,7 @@ class Effect:
 def effects(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
     """The application's own effect comes first."""
     if change_set.attach or change_set.detach:
-        return [_regrouped(state, change_set)]
+        return [_regrouped(actor, state, change_set)]
     own = Effect(state, plan(state.contents, change_set))
     if not state.application.is_group or not own.makes_revision:
         return [own]
@@ -62,7 +63,10 @@ def _blamed(actor: Actor, member: Application, causes: Mapping[str, str]) -> dic
     return {key: f"this would break {member.app_id}: {cause}" for key, cause in causes.items()}
 
 
-def _regrouped(state: State, change_set: ChangeSet) -> Effect:
+def _regrouped(actor: Actor, state: State, change_set: ChangeSet) -> Effect:
+    # Attaching shows the group's secrets to the application's editors, so both owners must agree.
+    for app_id in (state.application.app_id, *change_set.attach):
+        access.authorize(actor, app_id, Permission.MANAGE)
     if state.application.is_group:
         raise Invalid({"group": "a group cannot have groups of its own"})
     names = [*dict.fromkeys([*state.contents.groups, *change_set.attach])]

@@ -1,0 +1,122 @@
+"""Approving, rejecting and withdrawing proposals."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from django.utils import timezone
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Conflict, Forbidden
+from applications.models import User
+from envvars import waiting
+from envvars.changes import ChangeSet
+from envvars.reviews import proposing, reading
+from envvars.reviews.models import Proposal
+from envvars.rollouts import service as rollouts
+from envvars.schedules import service as schedules
+from envvars.writing.commit import commit
+
+
+def approve(
+    actor: Actor, app_id: str, proposal_id: str, reason: str = "", override: bool = False
+) -> Proposal:
+    """Approve for each application that the actor may change. The last approval applies it.
+
+    With `override`, an owner applies it with no other person's approval.
+    """
+
+    def decide(proposal: Proposal) -> None:
+        # An application's token is shared with programs and colleagues, so it proves no person.
+        access.require_person(actor)
+        if actor.user_id == proposal.user_id and not override:
+            raise Forbidden("Another person must approve what you, or your token, proposed.")
+        author, change_set, planned = reading.replan(actor, proposal)
+        batch = database.Batch()
+        if override:
+            proposing.override(actor, reason, planned, batch)
+        writable = access.permitted_pks(actor, Permission.WRITE)
+        fresh = [
+            gate.state.application
+            for gate in proposing.gates(planned)
+            if gate.state.head.pk not in proposal.approved_gates
+            and (writable is None or gate.state.head.pk in writable)
+        ]
+        if not fresh:
+            raise Forbidden("It waits for editors of applications that you cannot change.")
+        for application in fresh:
+            proposal.approved_gates.append(application.pk)
+            audit.record(
+                actor,
+                "proposal.approve",
+                application,
+                reason=reason,
+                batch=batch,
+                proposal=proposal_id,
+            )
+        batch.send()
+        proposal.approvers.append(actor.username)
+        if set(proposal.approved_gates) == set(proposal.gates):
+            _carry_out(author, proposal, change_set)
+            _close(proposal, Proposal.State.APPROVED, reason)
+
+    return _decided(actor, app_id, proposal_id, decide)
+
+
+def reject(actor: Actor, app_id: str, proposal_id: str, reason: str = "") -> Proposal:
+    """Close it unapplied. From its own author, that is a withdrawal."""
+
+    def decide(proposal: Proposal) -> None:
+        own = actor.user_id == proposal.user_id
+        if not own:
+            access.require_person(actor)
+        _close(proposal, Proposal.State.WITHDRAWN if own else Proposal.State.REJECTED, reason)
+        action = "proposal.withdraw" if own else "proposal.reject"
+        audit.record(actor, action, proposal.application, reason=reason, proposal=proposal_id)
+
+    return _decided(actor, app_id, proposal_id, decide)
+
+
+def _decided(
+    actor: Actor, app_id: str, proposal_id: str, decide: Callable[[Proposal], None]
+) -> Proposal:
+    def work() -> Proposal:
+        application = access.authorize(actor, app_id, Permission.WRITE)
+        proposal = waiting.pick(reading.of(application), proposal_id)
+        if proposal.state != Proposal.State.OPEN:
+            raise Conflict(f"The proposal is already {proposal.state}.")
+        decide(proposal)
+        proposal.save()
+        return proposal
+
+    return database.transact(work)
+
+
+def _close(proposal: Proposal, state: Proposal.State, note: str) -> None:
+    proposal.state, proposal.note, proposal.closed_at = state, note, timezone.now()
+
+
+def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None:
+    app_id, intent, approved = proposal.application.app_id, proposal.intent, proposal.gates
+    if intent["kind"] == "rollout":
+        rollouts.start(author, app_id, change_set, rollouts.Pace.of(intent), approved=approved)
+    elif intent["kind"] == "schedule":
+        schedules.create(author, app_id, change_set, schedules.Timing.of(intent), approved=approved)
+    else:
+        signed = replace(author, name=f"{author.name}, approved by {_names(proposal.approvers)}")
+        proposal.revision = commit(signed, app_id, change_set, approved=approved).revision
+        # The values are real now, so offboarding must know that these people have seen them.
+        for user in User.objects.filter(pk__in=proposal.revealed_to):
+            audit.record(
+                Actor.of_user(user, author.origin),
+                audit.REVEAL,
+                proposal.application,
+                keys=[stored["key"] for stored in proposal.preview if stored["own"]],
+                revision=proposal.revision,
+                by="reviewing a proposal",
+            )
+
+
+def _names(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

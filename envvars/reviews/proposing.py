@@ -1,0 +1,87 @@
+"""The write path's side of review: which change sets must wait, and the owner's way round."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from applications import access, audit
+from applications.access import Permission
+from applications.actors import Actor
+from applications.database import Batch
+from applications.errors import Conflict, Forbidden, Invalid
+from envvars import waiting
+from envvars.changes import ChangeSet
+from envvars.reviews.models import Proposal
+from envvars.webhooks import outbox
+from envvars.writing.effects import Effect
+
+MAX_OPEN = 100
+
+
+def gates(planned: Sequence[Effect]) -> list[Effect]:
+    """The effects that need approval."""
+    return [e for e in planned if e.state.application.protected and e.makes_revision]
+
+
+def fingerprint(planned: Sequence[Effect]) -> str:
+    return planned[0].state.vault.fingerprint(
+        [
+            [e.state.application.app_id, [*e.plan.after.groups], [*map(asdict, e.plan.changes)]]
+            for e in (planned[0], *gates(planned[1:]))
+        ]
+    )
+
+
+def propose(
+    actor: Actor,
+    change_set: ChangeSet,
+    planned: Sequence[Effect],
+    intent: dict[str, Any] | None = None,
+) -> str:
+    """The id of a proposal for this change set. A repeat gets the one that is already open."""
+    state, intent, digest = planned[0].state, intent or {"kind": "change"}, fingerprint(planned)
+    if not actor.user_id:
+        raise Conflict(f"{state.application} needs review, so a person must propose this change.")
+    open_ones = Proposal.objects.filter(application=state.application, state=Proposal.State.OPEN)
+    change_set = replace(change_set, base_revision=state.head.revision)
+    for earlier in open_ones.filter(user_id=actor.user_id, fingerprint=digest):
+        if (earlier.intent, earlier.token_id) == (intent, actor.token_id):
+            # Its base may be older, but the digest shows that it does the very same.
+            sealed = state.vault.seal_change_set(replace(change_set, reason=earlier.reason))
+            open_ones.filter(pk=earlier.pk).update(change_set=sealed)
+            return str(earlier.pk)
+    if open_ones.count() >= MAX_OPEN:
+        raise Conflict(f"{state.application} has {MAX_OPEN} open proposals. Close some first.")
+
+    proposal = Proposal.objects.create(
+        **waiting.fields(actor, change_set, planned[0]),
+        intent=intent,
+        gates=[gate.state.head.pk for gate in gates(planned)],
+        fingerprint=digest,
+    )
+    detail: dict[str, Any] = {"keys": proposal.keys, "reason": proposal.reason}
+    detail["proposal"] = str(proposal.pk)
+    audit.record(actor, "proposal.open", state.application, **detail)
+    outbox.announce(state.application, "proposal.opened", actor=actor.name, **detail)
+    return str(proposal.pk)
+
+
+def override(actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch) -> None:
+    """Check that the actor may skip every review of this change, and put that in the audit log."""
+    owned = access.permitted_pks(actor, Permission.MANAGE)
+    if owned is not None and any(gate.state.head.pk not in owned for gate in gates(planned)):
+        raise Forbidden(
+            "Only an owner of every protected application that it reaches can override."
+        )
+    if not reason.strip():
+        raise Invalid({"reason": "an override needs a reason"})
+    for gate in gates(planned):
+        audit.record(
+            actor,
+            "review.override",
+            gate.state.application,
+            keys=[change.key for change in gate.plan.changes],
+            reason=reason,
+            notable=True,
+            batch=batch,
+        )

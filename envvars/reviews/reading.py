@@ -1,0 +1,135 @@
+"""Proposals as a reviewer sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unauthenticated
+from applications.models import Application
+from envvars import history, waiting
+from envvars.changes import ChangeSet
+from envvars.masking import MaskedChange, mask_pending
+from envvars.reviews import proposing
+from envvars.reviews.models import Proposal
+from envvars.writing import commit
+from envvars.writing.effects import Effect
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A protected application that a proposal reaches, and what it would do there."""
+
+    app_id: str
+    approved: bool
+    changes: list[MaskedChange]
+
+
+@dataclass(frozen=True)
+class Review:
+    proposal: Proposal
+    # Empty for somebody who reviews a group's proposal with no role in the group.
+    changes: list[MaskedChange]
+    attach: Sequence[str] = ()
+    detach: Sequence[str] = ()
+    gates: list[Gate] = field(default_factory=list)
+    # Why it can no longer be applied, and the keys that are in the way.
+    stale: str = ""
+    conflicts: list[dict[str, Any]] = field(default_factory=list)
+
+
+def of(application: Application, state: str = "") -> QuerySet[Proposal]:
+    """Newest first: its own, and those of groups that need its approval."""
+    found = Proposal.objects.filter(Q(application=application) | Q(gates__has=application.pk))
+    return (found.filter(state=state) if state else found).order_by("-created_at")
+
+
+def awaiting(actor: Actor) -> QuerySet[Proposal]:
+    """The open proposals that reach an application which the actor may change."""
+    found = Proposal.objects.filter(state=Proposal.State.OPEN).order_by("-created_at")
+    pks = access.permitted_pks(actor, Permission.WRITE)
+    return found if pks is None else found.filter(gates__overlap=pks)
+
+
+def review(actor: Actor, app_id: str, proposal_id: str) -> Review:
+    def work() -> Review:
+        proposal = waiting.pick(of(access.authorize(actor, app_id, Permission.VIEW)), proposal_id)
+        insider = access.may(actor, proposal.application, Permission.VIEW)
+        changes = waiting.previews(proposal.application, [proposal])[0] if insider else []
+        kept = history.vault_of(proposal.application).open_change_set(proposal.change_set)
+        if proposal.state != Proposal.State.OPEN:
+            return Review(proposal, changes, kept.attach, kept.detach)
+        try:
+            _, _, planned = replan(actor, proposal)
+        except Conflict as stale:
+            found = stale.extra.get("conflicts", [])
+            return Review(proposal, changes, kept.attach, kept.detach, [], stale.detail, found)
+        return Review(proposal, changes, kept.attach, kept.detach, _gates(actor, proposal, planned))
+
+    return database.transact(work)
+
+
+def replan(actor: Actor, proposal: Proposal) -> tuple[Actor, ChangeSet, list[Effect]]:
+    """Its author, change set and effects now. Raises Conflict unless they are as proposed."""
+    try:
+        author = waiting.author(proposal, actor.origin)
+        state = commit.writable(author, proposal.application.app_id)
+        change_set = state.vault.open_change_set(proposal.change_set)
+        planned = commit.prepare(author, state, change_set)
+    except (Unauthenticated, Forbidden, NotFound):
+        raise _stale("Its author may no longer make this change.") from None
+    except (Conflict, Invalid) as refusal:
+        # The cause can name a group's keys and other applications.
+        if not access.may(actor, proposal.application, Permission.VIEW):
+            raise _stale("The group or one of its applications has changed.") from None
+        raise _stale(refusal.detail, refusal if isinstance(refusal, Conflict) else None) from None
+    # Once the protection is lifted everywhere there is no gate left, and it is proposed anew.
+    if not proposing.gates(planned) or proposing.fingerprint(planned) != proposal.fingerprint:
+        raise _stale("A group, a reference or a protection has changed what it would do.")
+    return author, change_set, planned
+
+
+def reveal(actor: Actor, app_id: str, proposal_id: str) -> dict[str, str]:
+    """The proposed values, so that nobody has to approve a secret unseen. This is audited."""
+
+    def work() -> dict[str, str]:
+        proposal = waiting.pick(of(access.authorize(actor, app_id, Permission.VIEW)), proposal_id)
+        access.require_person(actor)
+        if not access.may(actor, proposal.application, Permission.REVEAL):
+            raise Forbidden(f"Only editors of {proposal.application} can see the proposed values.")
+        if proposal.state != Proposal.State.OPEN:
+            raise Conflict(f"The proposal is {proposal.state}.")
+        vault = history.vault_of(proposal.application)
+        changes = [vault.open_change(stored) for stored in proposal.preview]
+        # Own values only: a group's or an expanded one would show more than was typed here.
+        values = {c.key: c.after.value for c in changes if c.own and c.after}
+        proposal.revealed_to = sorted({*proposal.revealed_to, actor.user_id})
+        proposal.save(update_fields=["revealed_to"])
+        audit.record(
+            actor, "proposal.reveal", proposal.application, keys=values, proposal=proposal_id
+        )
+        return values
+
+    return database.transact(work)
+
+
+def _gates(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> list[Gate]:
+    visible = access.permitted_pks(actor)
+    return [
+        Gate(
+            gate.state.application.app_id,
+            gate.state.head.pk in proposal.approved_gates,
+            [mask_pending(change) for change in gate.plan.changes],
+        )
+        for gate in proposing.gates(planned)
+        if visible is None or gate.state.head.pk in visible
+    ]
+
+
+def _stale(cause: str, conflict: Refusal | None = None) -> Conflict:
+    detail = f"The proposal is stale. {cause} Withdraw it and propose again."
+    return Conflict(detail, conflict.fields, **conflict.extra) if conflict else Conflict(detail)

@@ -1,0 +1,132 @@
+"""The sweep's step for one rollout. It is one transaction, so a killed worker loses nothing."""
+
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from applications import database
+from applications.actors import Actor
+from applications.errors import Conflict
+from envvars import state as states
+from envvars.rollouts import service, sightings
+from envvars.rollouts.judging import APPLY_SECONDS, Canary, Trial, Verdict, judge, share_for
+from envvars.rollouts.models import SWEEP_GAP, Rollout
+from envvars.rollouts.sightings import Survey
+from envvars.state import State
+from envvars.webhooks import outbox
+from envvars.writing import publish
+from runtime_watcher.protocol.reports import REPORT_SECONDS
+from runtime_watcher.protocol.snapshot import Selector
+
+# Until every instance has had the time to report, an emptied Redis shows only part of the fleet.
+_REFILL = timedelta(seconds=REPORT_SECONDS + 1)
+
+
+def active() -> list[Any]:
+    return list(Rollout.objects.filter(state__in=Rollout.ACTIVE).values_list("pk", flat=True))
+
+
+def step(pk: Any) -> None:
+    def work() -> None:
+        rollout = Rollout.objects.filter(pk=pk, state__in=Rollout.ACTIVE).first()
+        if rollout:
+            advance(rollout, sightings.survey(rollout.application), timezone.now())
+
+    database.transact(work)
+
+
+def advance(rollout: Rollout, survey: Survey | None, now: datetime) -> None:
+    """`survey` is None while Redis is away."""
+    actor, state = Actor.system("rollouts"), states.load(rollout.application)
+    _keep_clocks(rollout, survey, now)
+    verdict = _verdict(rollout, state, survey, now)
+    if failure := verdict.failure or _disowned(rollout, actor):
+        _roll_back(actor, rollout, failure)
+        return
+
+    rollout.canaries, rollout.note = [*map(asdict, verdict.canaries)], verdict.wait
+    rollout.healthy_since = None if verdict.wait else rollout.healthy_since or now
+    if verdict.blind:
+        rollout.watched_since = None
+    if survey and rollout.state == Rollout.State.RUNNING and now - survey.since > _REFILL:
+        if rollout.aimed and _has_held(rollout, survey, now):
+            if rollout.step + 1 == len(rollout.steps):
+                service.promote(actor, rollout, "Every step held.")
+                return
+            rollout.step, rollout.aimed = rollout.step + 1, False
+        if not rollout.aimed:
+            _aim(actor, rollout, state, survey)
+    rollout.save()
+
+
+def _keep_clocks(rollout: Rollout, survey: Survey | None, now: datetime) -> None:
+    since, last = rollout.watched_since, rollout.watched_at
+    if not (survey and since and last) or now - last > SWEEP_GAP or survey.since > since:
+        rollout.watched_since, rollout.healthy_since = now, None
+    rollout.watched_at = now
+
+
+def _verdict(rollout: Rollout, state: State, survey: Survey | None, now: datetime) -> Verdict:
+    canaries = [Canary(**canary) for canary in rollout.canaries]
+    if not survey:
+        return Verdict(wait="Redis is away, so the canaries cannot be seen.", canaries=canaries)
+    trial = Trial(
+        str(rollout.pk),
+        _selector(state),
+        rollout.keys,
+        canaries,
+        rollout.bystanders,
+        (now - (rollout.watched_since or now)).total_seconds(),
+        max(APPLY_SECONDS, rollout.hold_seconds),
+    )
+    return judge(trial, survey.sightings, now.timestamp())
+
+
+def _has_held(rollout: Rollout, survey: Survey, now: datetime) -> bool:
+    """Whether the hold is over, and each canary has been heard from since it ended."""
+    if not rollout.healthy_since:
+        return False
+    canaries = {canary["id"] for canary in rollout.canaries}
+    quiet = max(s.quiet_seconds for s in survey.sightings if s.report.id in canaries)
+    return (now - rollout.healthy_since).total_seconds() - quiet >= rollout.hold_seconds
+
+
+def _aim(actor: Actor, rollout: Rollout, state: State, survey: Survey) -> None:
+    """Choose this step's canaries, once: a change that makes them exit must not move on to more."""
+    live = [sighting.report for sighting in survey.sightings if sighting.live]
+    if not live:
+        return
+    name, percent = str(rollout.pk), rollout.steps[rollout.step]
+    share = share_for(name, percent, (report.container for report in live))
+    selector = Selector(max(share, _selector(state).share), rollout.labels)
+    rollout.bystanders = sum(not selector.chooses(name, r.container, r.labels) for r in live)
+    rollout.aimed, rollout.healthy_since, rollout.note = True, None, "Sent to the canaries."
+
+    trial: Any = state.head.trial
+    trial["selector"] = selector.to_json()
+    batch = database.Batch()
+    publish.store(state, batch)
+    reach = f"{percent}% of the containers" if percent else "The labelled containers"
+    service.record(actor, "rollout.step", rollout, reach, batch)
+    batch.send()
+
+
+def _disowned(rollout: Rollout, actor: Actor) -> str:
+    try:
+        service.author_of(rollout, actor)
+    except Conflict as refusal:
+        return refusal.detail
+    return ""
+
+
+def _roll_back(actor: Actor, rollout: Rollout, cause: str) -> None:
+    service.abort(actor, rollout, cause, Rollout.State.ROLLED_BACK)
+    detail = {"rollout": str(rollout.pk), "keys": rollout.keys, "reason": cause}
+    outbox.announce(rollout.application, "rollout.rolled_back", actor=rollout.author, **detail)
+
+
+def _selector(state: State) -> Selector:
+    trial: Any = state.head.trial
+    return Selector.from_json(trial["selector"])

@@ -1,0 +1,51 @@
+"""The write path's side of a rollout: a write that gets in its way ends it."""
+
+from typing import Any
+
+from bson import ObjectId
+from django.utils import timezone
+
+from applications import audit
+from applications.actors import Actor
+from applications.database import Batch
+from applications.errors import Invalid
+from envvars.changes import ChangeSet
+from envvars.rollouts.models import Rollout
+from envvars.state import State
+from envvars.writing.effects import Effect
+from envvars.writing.plan import plan, touched
+
+
+def overtaken(effect: Effect, change_set: ChangeSet) -> str | None:
+    """Why the rollout cannot go on beside this write, if there is one and it cannot."""
+    state = effect.state
+    if not state.head.trial:
+        return None
+    tried = state.vault.open_change_set(state.head.trial["changes"])
+    if shared := touched(state.contents, tried) & touched(state.contents, change_set):
+        return f"A write to {', '.join(sorted(shared))} took its place."
+    try:
+        plan(effect.plan.after, tried)
+    except Invalid:
+        return "Its change no longer fits the variables after another write."
+    return None
+
+
+def end(actor: Actor, state: State, how: Rollout.State, note: str, batch: Batch) -> None:
+    """Take the trial off the head. The caller publishes the State."""
+    trial: Any = state.head.trial
+    state.head.trial = None
+    ended = {"state": how.value, "note": note, "ended_at": timezone.now()}
+    batch.update(Rollout, {"_id": ObjectId(trial["rollout"])}, ended)
+    tried = state.vault.open_change_set(trial["changes"])
+    automatic = how == Rollout.State.ROLLED_BACK
+    audit.record(
+        actor,
+        "rollout.roll_back" if automatic else "rollout.abort",
+        state.application,
+        keys=touched(state.contents, tried),
+        reason=note,
+        notable=automatic,
+        batch=batch,
+        rollout=trial["rollout"],
+    )

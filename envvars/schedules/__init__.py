@@ -1,0 +1,1 @@
+"""Schedules: a change at a given time, or for a while."""

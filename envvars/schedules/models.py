@@ -1,0 +1,29 @@
+from django.db import models
+from django_mongodb_backend.fields import ArrayField, ObjectIdField
+
+from envvars.models.waiting import WaitingChange
+
+
+class Schedule(WaitingChange):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        # Applied, and waiting to put the old values back.
+        HOLDING = "holding"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        FAILED = "failed"
+
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING, db_index=True)
+    at = models.DateTimeField()
+    until = models.DateTimeField(null=True)
+    # When the sweep next has work here; None once it has ended.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    # While holding: the sealed change set that puts the old values back.
+    undo = models.TextField(blank=True)
+    # The protected applications that have approved it, and so its undoing too.
+    approved = ArrayField(ObjectIdField(), default=list)
+    # A keyed digest of the request's Idempotency-Key.
+    request_key = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        db_table = "hyac_schedules"

@@ -1,0 +1,141 @@
+"""Carrying schedules out. A step and its row commit together, so each step happens just once."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from applications import audit, database
+from applications.actors import Actor
+from applications.errors import Conflict, Refusal, Unavailable
+from envvars import waiting
+from envvars.changes import ChangeSet, Definition
+from envvars.schedules.models import Schedule
+from envvars.state import State
+from envvars.webhooks import outbox
+from envvars.writing.commit import commit, writable
+from envvars.writing.conflicts import changed_since
+from envvars.writing.outcome import Outcome
+
+Targets = dict[str, Definition | None]
+
+
+def due() -> list[Any]:
+    found = Schedule.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+    return list(found.values_list("pk", flat=True)[:200])
+
+
+def run(pk: Any) -> None:
+    """Take the schedule's next step if it is still due, with its author's rights of now."""
+
+    def still_due() -> Schedule | None:
+        return Schedule.objects.filter(pk=pk, due_at__lte=timezone.now()).first()
+
+    def step() -> None:
+        if schedule := still_due():
+            act = begin if schedule.state == Schedule.State.PENDING else put_back
+            act(waiting.author(schedule), schedule)
+
+    def fail(cause: str) -> None:
+        if schedule := still_due():
+            pending = schedule.state == Schedule.State.PENDING
+            what = "It was not applied." if pending else "The old values were not put back."
+            finish(schedule, Schedule.State.FAILED, f"{what} {cause}")
+            record(Actor.system("schedules"), "schedule.fail", schedule, schedule.note)
+            detail = {"schedule": str(pk), "keys": schedule.keys, "reason": schedule.note}
+            outbox.announce(
+                schedule.application, "schedule.failed", actor=schedule.author, **detail
+            )
+
+    try:
+        database.transact(step)
+    except Unavailable:
+        raise
+    except Refusal as refusal:
+        cause = refusal.detail
+        database.transact(lambda: fail(cause))
+
+
+def begin(actor: Actor, schedule: Schedule) -> Outcome:
+    if schedule.until and schedule.until <= timezone.now():
+        raise Conflict("Its whole time passed while no background worker was running.")
+    state = writable(actor, schedule.application.app_id)
+    change_set = state.vault.open_change_set(schedule.change_set)
+    old: Targets = {
+        key: state.contents.own.get(key) for key in (*change_set.set, *change_set.unset)
+    }
+    old |= _take_over(state, set(old))
+
+    outcome = _commit(actor, schedule, change_set)
+    schedule.revision = outcome.revision
+    if schedule.until:
+        schedule.state, schedule.due_at = Schedule.State.HOLDING, schedule.until
+        schedule.undo = state.vault.seal_change_set(ChangeSet.reaching(old.items()))
+        schedule.save()
+    else:
+        finish(schedule, Schedule.State.DONE, "")
+    return outcome
+
+
+def put_back(actor: Actor, schedule: Schedule) -> None:
+    state = writable(actor, schedule.application.app_id)
+    held, changed = _held(state, schedule)
+    reason = f"The time of revision {schedule.revision} is up"
+    _commit(
+        actor, schedule, replace(ChangeSet.reaching(held.items()), reason=reason, kind="expiry")
+    )
+    left = f"Left alone, as changed since: {', '.join(changed)}." if changed else ""
+    finish(schedule, Schedule.State.DONE, left)
+
+
+def finish(schedule: Schedule, state: Schedule.State, note: str) -> None:
+    schedule.state, schedule.note, schedule.due_at, schedule.undo = state, note, None, ""
+    schedule.save()
+
+
+def record(
+    actor: Actor, action: str, schedule: Schedule, reason: str, batch: database.Batch | None = None
+) -> None:
+    audit.record(
+        actor,
+        action,
+        schedule.application,
+        keys=schedule.keys,
+        reason=reason,
+        notable=schedule.state == Schedule.State.FAILED,
+        batch=batch,
+        schedule=str(schedule.pk),
+    )
+
+
+def _commit(actor: Actor, schedule: Schedule, change_set: ChangeSet) -> Outcome:
+    app_id = schedule.application.app_id
+    outcome = commit(actor, app_id, change_set, approved=schedule.approved)
+    if outcome.proposal:
+        # Raising drops that proposal, which could be approved at any time and for good.
+        raise Conflict("It reaches an application that has been protected since. Propose it anew.")
+    return outcome
+
+
+def _held(state: State, schedule: Schedule) -> tuple[Targets, list[str]]:
+    """The old definitions of the keys that nobody has changed since, and the other keys."""
+    undo = state.vault.open_change_set(schedule.undo)
+    old: Targets = dict.fromkeys(undo.unset)
+    old |= {key: edit.on(Definition("")) for key, edit in undo.set.items()}
+    changed = changed_since(state, schedule.revision or 0, old)
+    return {key: old[key] for key in old if key not in changed}, sorted(changed)
+
+
+def _take_over(state: State, keys: set[str]) -> Targets:
+    """Take these keys from schedules that hold them, so that what returns is the lasting value."""
+    taken: Targets = {}
+    holders = Schedule.objects.filter(application=state.application, state=Schedule.State.HOLDING)
+    for holder in holders.filter(keys__overlap=sorted(keys)):
+        held, _ = _held(state, holder)
+        taken |= {key: held.pop(key) for key in keys & held.keys()}
+        if held:
+            holder.undo = state.vault.seal_change_set(ChangeSet.reaching(held.items()))
+            holder.save()
+        else:
+            finish(holder, Schedule.State.DONE, "A later schedule took its keys over.")
+    return taken

@@ -1,0 +1,162 @@
+"""Making and cancelling schedules."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from applications import access, audit, database
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Conflict, Invalid
+from applications.models import Application
+from envvars import waiting
+from envvars.changes import ChangeSet
+from envvars.reviews import proposing
+from envvars.schedules import running
+from envvars.schedules.models import Schedule
+from envvars.writing import commit
+from envvars.writing.outcome import Outcome
+
+HORIZON = timedelta(days=366)
+MAX_WAITING = 100
+
+
+@dataclass(frozen=True)
+class Timing:
+    # None is now.
+    at: datetime | None = None
+    # None is for good.
+    duration_seconds: int | None = None
+
+    def intent(self) -> dict[str, Any]:
+        at = self.at and self.at.isoformat()
+        return {"kind": "schedule", "at": at, "duration_seconds": self.duration_seconds}
+
+    @classmethod
+    def of(cls, intent: dict[str, Any]) -> "Timing":
+        """An approved proposal's timing. Applying it late could be worse than not at all."""
+        at = datetime.fromisoformat(intent["at"]) if intent["at"] else None
+        if at and at <= timezone.now():
+            raise Conflict("The proposal's time has passed. Withdraw it and propose again.")
+        return cls(at, intent["duration_seconds"])
+
+    def check(self) -> None:
+        now = timezone.now()
+        if self.at is None and self.duration_seconds is None:
+            raise Invalid({"at": "give a time, a duration or both"})
+        if self.at and self.at <= now:
+            raise Invalid({"at": "this time is in the past"})
+        if self.at and self.at > now + HORIZON:
+            raise Invalid({"at": f"choose a time within {HORIZON.days} days"})
+        seconds = self.duration_seconds
+        if seconds is not None and not 1 <= seconds <= HORIZON.total_seconds():
+            raise Invalid({"duration_seconds": f"choose from 1 second to {HORIZON.days} days"})
+
+
+def of(application: Application) -> QuerySet[Schedule]:
+    return Schedule.objects.filter(application=application).order_by("-created_at")
+
+
+def create(
+    actor: Actor,
+    app_id: str,
+    change_set: ChangeSet,
+    timing: Timing,
+    *,
+    override: bool = False,
+    approved: Collection[Any] = (),
+    idempotency_key: str = "",
+) -> tuple[Schedule | None, Outcome | None]:
+    """The schedule, unless it became a proposal, and the outcome, unless nothing has happened yet.
+
+    Review happens now, for the change and its undoing, so that nobody need be there when it runs.
+    """
+
+    def work() -> tuple[Schedule | None, Outcome | None]:
+        state = commit.writable(actor, app_id)
+        key = idempotency_key and state.vault.fingerprint([actor.user_id, idempotency_key])
+        if key and (earlier := of(state.application).filter(request_key=key).first()):
+            return earlier, None
+        timing.check()
+        planned = commit.prepare(actor, state, change_set)
+        _check_room(state.application, change_set)
+        outcome = commit.preview(actor, change_set, planned, approved)
+        if outcome.needs_review and not override:
+            proposal = proposing.propose(actor, change_set, planned, timing.intent())
+            return None, replace(outcome, proposal=proposal)
+
+        batch = database.Batch()
+        if outcome.needs_review:
+            proposing.override(actor, change_set.reason, planned, batch)
+        kept = replace(change_set, base_revision=None, kind="schedule")
+        at, seconds = timing.at or timezone.now(), timing.duration_seconds
+        schedule = Schedule.objects.create(
+            **waiting.fields(actor, kept, planned[0]),
+            at=at,
+            due_at=at,
+            until=at + timedelta(seconds=seconds) if seconds else None,
+            approved=[gate.state.head.pk for gate in proposing.gates(planned)],
+            request_key=key,
+        )
+        running.record(actor, "schedule.create", schedule, schedule.reason, batch)
+        batch.send()
+        return schedule, None if timing.at else running.begin(actor, schedule)
+
+    return database.transact(work)
+
+
+def cancel(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
+    """A pending change never happens. A value that is set for a while stays for good."""
+
+    def work() -> Schedule:
+        application = access.authorize(actor, app_id, Permission.WRITE)
+        schedule = waiting.pick(of(application), schedule_id)
+        if not schedule.due_at:
+            raise Conflict(f"The schedule is already {schedule.state}.")
+        if schedule.state == Schedule.State.HOLDING and schedule.approved:
+            _check_may_keep(actor, schedule, reason)
+        running.finish(schedule, Schedule.State.CANCELLED, f"Cancelled by {actor.name}.")
+        running.record(actor, "schedule.cancel", schedule, reason)
+        return schedule
+
+    return database.transact(work)
+
+
+def end_now(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
+    """Put the old values back before the time is up."""
+
+    def work() -> Schedule:
+        application = access.authorize(actor, app_id, Permission.WRITE)
+        schedule = waiting.pick(of(application), schedule_id)
+        if schedule.state != Schedule.State.HOLDING:
+            raise Conflict(f"The schedule is {schedule.state}, so it holds no values.")
+        running.record(actor, "schedule.end", schedule, reason)
+        running.put_back(actor, schedule)
+        return schedule
+
+    return database.transact(work)
+
+
+def _check_room(application: Application, change_set: ChangeSet) -> None:
+    if not change_set.set and not change_set.unset:
+        raise Invalid({"set": "there is nothing to schedule"})
+    if change_set.prune or change_set.attach or change_set.detach:
+        raise Invalid({"set": "a schedule can only set and unset the keys that it names"})
+    if of(application).filter(due_at__isnull=False).count() >= MAX_WAITING:
+        raise Conflict(f"{application} has {MAX_WAITING} schedules waiting. Cancel some first.")
+
+
+def _check_may_keep(actor: Actor, schedule: Schedule, reason: str) -> None:
+    """It was approved only for a while, so keeping it is an override."""
+    for gate in Application.objects.filter(pk__in=schedule.approved, protected=True):
+        if not access.may(actor, gate, Permission.MANAGE) or not reason.strip():
+            raise Conflict(
+                "It was approved for a while. Only an owner, with a reason, can keep it."
+            )
+        audit.record(
+            actor, "review.override", gate, keys=schedule.keys, reason=reason, notable=True
+        )

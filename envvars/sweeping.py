@@ -1,0 +1,18 @@
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from applications import database
+
+logger = logging.getLogger(__name__)
+
+
+def each(pks: Iterable[Any], step: Callable[[Any], None]) -> None:
+    """Run a sweep's step for each row. One that fails is logged and left for the next sweep."""
+    for pk in pks:
+        try:
+            step(pk)
+        except Exception as error:
+            if database.is_outage(error):
+                raise
+            logger.exception("%s failed for %s", step.__module__, pk)

@@ -1,0 +1,56 @@
+"""What proposals, rollouts and schedules share: keeping a change set, and showing it."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from bson import ObjectId
+from django.db.models import Model, QuerySet
+
+from applications import tokens
+from applications.actors import Actor, Origin
+from applications.errors import NotFound
+from applications.models import Application
+from envvars import history
+from envvars.changes import ChangeSet
+from envvars.masking import MaskedChange, mask
+from envvars.models.waiting import WaitingChange
+from envvars.writing.effects import Effect
+
+M = TypeVar("M", bound=Model)
+
+
+def fields(actor: Actor, change_set: ChangeSet, effect: Effect) -> dict[str, Any]:
+    """The fields of a new WaitingChange."""
+    vault = effect.state.vault
+    return {
+        "application": effect.state.application,
+        "change_set": vault.seal_change_set(change_set),
+        "preview": [vault.seal_change(change) for change in effect.plan.changes],
+        "keys": sorted({*change_set.set, *change_set.unset, *(c.key for c in effect.plan.changes)}),
+        "reason": change_set.reason,
+        "author": actor.name,
+        "user_id": actor.user_id,
+        "token_id": actor.token_id,
+    }
+
+
+def author(row: WaitingChange, origin: Origin | None = None) -> Actor:
+    """The author with the rights of now. Raises if their token or account has ended."""
+    return tokens.recall(row.user_id, row.token_id, origin or Origin("task"))
+
+
+def previews(application: Application, rows: Sequence[WaitingChange]) -> list[list[MaskedChange]]:
+    """Each row's changes. A key that has ever been secret is masked, for it may be this value."""
+    vault = history.vault_of(application)
+    secret = history.made_secret(application, (key for row in rows for key in row.keys))
+    return [
+        [mask(vault.open_change(stored), stored["key"] in secret) for stored in row.preview]
+        for row in rows
+    ]
+
+
+def pick(rows: QuerySet[M], row_id: str) -> M:
+    found = rows.filter(pk=row_id).first() if ObjectId.is_valid(row_id) else None
+    if not found:
+        raise NotFound(f"There is no such {rows.model._meta.verbose_name}.")
+    return found

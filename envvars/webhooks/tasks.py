@@ -1,0 +1,10 @@
+from celery import shared_task
+
+from envvars import sweeping
+from envvars.webhooks import delivering, outbox
+
+
+@shared_task
+def sweep() -> None:
+    sweeping.each(outbox.behind(), outbox.catch_up)
+    delivering.start_senders()

@@ -1,0 +1,181 @@
+from io import BytesIO
+
+import pytest
+
+from applications.models import AuditEntry
+from envvars import lifecycle
+from envvars.changes import ChangeSet
+from envvars.reviews.protection import set_protection
+from envvars.writing.commit import commit
+from tests.fixtures import SHOP, plain, published, snapshot
+
+
+def decide(caller, proposal, verb="approve", app_id="shop", **body):
+    return caller.post(f"/api/v1/applications/{app_id}/proposals/{proposal}/{verb}/", body)
+
+
+def test_a_change_waits_until_another_person_approves_it(protected, editor, owner, viewer):
+    answer = editor.post(f"{SHOP}/changes/", {"set": {"A": "hunter2"}, "reason": "rotate"})
+    proposal = answer.json()["proposal"]
+    assert (answer.status_code, published()) == (202, {"A": "1"})
+    assert decide(editor, proposal).status_code == decide(viewer, proposal).status_code == 403
+    assert b"hunter2" not in viewer.get(f"{SHOP}/proposals/{proposal}/").content
+
+    assert decide(owner, proposal).json()["revision"] == 2
+
+    assert published() == {"A": "hunter2"}
+    latest = viewer.get(f"{SHOP}/revisions/2/").json()
+    assert (latest["actor"], latest["reason"]) == ("ed, approved by olga", "rotate")
+    assert decide(owner, proposal).status_code == 409
+
+
+def import_file(caller):
+    return caller.post(f"{SHOP}/import/", {"file": BytesIO(b"A=2")}, format="multipart")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda caller: caller.put(f"{SHOP}/variables/A/", {"value": "2"}),
+        lambda caller: caller.put(f"{SHOP}/variables/A/", {"secret": False}),
+        lambda caller: caller.delete(f"{SHOP}/variables/A/"),
+        lambda caller: caller.post(f"{SHOP}/revisions/0/rollback/"),
+        lambda caller: caller.post(f"{SHOP}/revisions/1/revert/"),
+        lambda caller: caller.put(f"{SHOP}/groups/shared/"),
+        lambda caller: caller.post(f"{SHOP}/rollouts/", {"set": {"A": "2"}}),
+        lambda caller: caller.post(
+            f"{SHOP}/schedules/", {"set": {"A": "2"}, "duration_seconds": 9}
+        ),
+        import_file,
+    ],
+)
+def test_every_route_makes_a_proposal(protected, root, write):
+    lifecycle.create(root.actor, "shared", kind="group")
+    before = snapshot()
+
+    assert write(root).status_code == 202
+
+    assert snapshot() == before
+    assert len(root.get(f"{SHOP}/proposals/?state=open").json()["results"]) == 1
+
+
+def test_a_token_counts_as_its_maker_and_approves_nothing(protected, owner, editor, app_token):
+    olgas_token = app_token("write", maker=owner)
+
+    assert decide(owner, olgas_token.write(A="2").proposal).status_code == 403
+    assert decide(olgas_token, editor.write(B="2").proposal).status_code == 403
+
+
+def test_proposing_the_same_again_gives_the_same_proposal(protected, editor):
+    assert (
+        editor.write(A="2").proposal == editor.write(A="2").proposal != editor.write(A="3").proposal
+    )
+
+
+def test_a_stale_proposal_shows_its_conflict_and_cannot_be_approved(protected, editor, owner):
+    first, second, apart = editor.write(A="2"), editor.write(A="3"), editor.write(B="1")
+    decide(owner, first.proposal)
+
+    shown = owner.get(f"{SHOP}/proposals/{second.proposal}/").json()
+
+    assert [(c["key"], c["revision"]) for c in shown["conflicts"]] == [("A", 2)]
+    assert decide(owner, second.proposal).status_code == 409
+    assert decide(owner, apart.proposal).status_code == 200
+    assert published() == {"A": "2", "B": "1"}
+
+
+def test_a_proposal_is_stale_once_it_would_do_more_than_was_shown(protected, editor, owner):
+    proposal = editor.write(A="2").proposal
+    decide(owner, editor.write(URL=plain("${A}", template=True)).proposal)
+
+    assert decide(owner, proposal).status_code == 409
+
+
+def test_a_proposal_dies_with_its_authors_role(protected, editor, owner):
+    proposal = editor.write(A="2").proposal
+    owner.delete(f"{SHOP}/members/ed/")
+
+    assert "author may no longer" in decide(owner, proposal).json()["detail"]
+
+
+def test_a_rejected_or_withdrawn_proposal_is_never_applied(protected, editor, owner):
+    first, second = editor.write(A="2").proposal, editor.write(A="3").proposal
+
+    assert decide(owner, first, "reject").json()["state"] == "rejected"
+    assert decide(editor, second, "reject").json()["state"] == "withdrawn"
+    assert decide(owner, first).status_code == 409
+
+
+def test_an_override_is_for_an_owner_with_a_reason_and_stands_out(protected, editor, owner):
+    body = {"set": {"A": "2"}, "override": True}
+    assert editor.post(f"{SHOP}/changes/", {**body, "reason": "fire"}).status_code == 403
+    assert owner.post(f"{SHOP}/changes/", body).status_code == 400
+
+    assert owner.post(f"{SHOP}/changes/", {**body, "reason": "fire"}).status_code == 200
+    decide(owner, owner.write(B="1").proposal, override=True, reason="alone on call")
+
+    assert published() == {"A": "2", "B": "1"}
+    notable = AuditEntry.objects.filter(notable=True).order_by("time")
+    assert [entry.reason for entry in notable] == ["fire", "alone on call"]
+
+
+def test_lifting_the_protection_needs_a_reason_and_stands_out(protected, owner, editor):
+    assert owner.post(f"{SHOP}/protection/", {"protected": False}).status_code == 400
+
+    owner.post(f"{SHOP}/protection/", {"protected": False, "reason": "prototype"})
+
+    assert editor.write(A="2").proposal is None
+    assert AuditEntry.objects.get(notable=True).action == "protection.lift"
+
+
+def test_a_reviewer_can_see_the_proposed_secret_and_that_is_audited(
+    protected, editor, owner, viewer
+):
+    proposal = editor.write(A="hunter2").proposal
+
+    assert decide(viewer, proposal, "reveal").status_code == 403
+    assert decide(owner, proposal, "reveal").json() == {"values": {"A": "hunter2"}}
+    decide(owner, proposal)
+
+    seen = AuditEntry.objects.get(action="variables.reveal")
+    assert (seen.username, seen.keys, seen.revision) == ("olga", ["A"], 2)
+
+
+def test_a_groups_change_waits_for_every_protected_application(root, group, editor, person):
+    for app_id in "mail", "open":
+        lifecycle.create(root.actor, app_id)
+        commit(root.actor, app_id, ChangeSet(attach=("shared",)))
+    for app_id in "shop", "mail":
+        set_protection(root.actor, app_id, True)
+    gil, gus = person("gil", shared="owner"), person("gus", shared="editor")
+    overriding = {"set": {"PASSWORD": "new"}, "override": True, "reason": "mine"}
+    assert gil.post("/api/v1/applications/shared/changes/", overriding).status_code == 403
+
+    proposal = gil.write("shared", PASSWORD="new").proposal
+    assert decide(gus, proposal, app_id="shared").status_code == 403
+    shown = editor.get(f"{SHOP}/proposals/{proposal}/").json()
+    assert [(g["app_id"], g["changes"][0]["key"]) for g in shown["gates"]] == [("shop", "PASSWORD")]
+    assert decide(editor, proposal).json()["approvals_missing"] == 1
+    assert published("open") == published("shop") == {}
+    decide(person("max", mail="editor"), proposal, app_id="mail")
+
+    assert published("open") == published("shop") == published("mail") == {"PASSWORD": "new"}
+
+
+def test_approval_starts_a_proposed_rollout_or_schedule(protected, editor, owner):
+    rollout = editor.post(f"{SHOP}/rollouts/", {"set": {"A": "2"}, "steps": [5]})
+    schedule = editor.post(f"{SHOP}/schedules/", {"set": {"B": "1"}, "duration_seconds": 600})
+
+    for answer in rollout, schedule:
+        assert decide(owner, answer.json()["outcome"]["proposal"]).status_code == 200
+
+    assert (published(), snapshot().candidate.variables) == (
+        {"A": "1", "B": "1"},
+        {"A": "2", "B": "1"},
+    )
+    [started] = owner.get(f"{SHOP}/rollouts/").json()["results"]
+    [held] = owner.get(f"{SHOP}/schedules/").json()["results"]
+    assert editor.post(f"{SHOP}/schedules/{held['id']}/cancel/").status_code == 409
+    editor.post(f"{SHOP}/schedules/{held['id']}/end/")
+    editor.post(f"{SHOP}/rollouts/{started['id']}/promote/")
+    assert published() == {"A": "2"}

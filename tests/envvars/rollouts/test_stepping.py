@@ -1,0 +1,200 @@
+"""The sweep's decisions, on a simulated clock and fleet. test_end_to_end.py has real ones."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from applications import database
+from applications.models import AuditEntry
+from envvars.rollouts import stepping
+from envvars.rollouts.judging import Sighting
+from envvars.rollouts.models import Rollout
+from envvars.rollouts.sightings import Survey
+from runtime_watcher.protocol.reports import InstanceReport
+from tests.fixtures import SHOP, published, snapshot
+
+ROLLOUTS = f"{SHOP}/rollouts/"
+
+
+class Fleet:
+    """Ten containers that follow the candidate, and report at every sweep unless they are mute."""
+
+    def __init__(self):
+        self.now = timezone.now()
+        self.redis_since = self.now - timedelta(hours=1)
+        self.labels = {f"c{n}": {"zone": "a" if n < 2 else "b"} for n in range(10)}
+        self.heard, self.mute, self.on_candidate = {}, set(), {}
+
+    @property
+    def canaries(self):
+        candidate = snapshot().candidate
+        chooses = candidate.selector.chooses if candidate else lambda *_: False
+        name = candidate and candidate.rollout
+        return {c for c, labels in self.labels.items() if chooses(name, c, labels)}
+
+    def run(self, seconds, redis=True):
+        """Sweep every five seconds, and return the rollout."""
+        for _ in range(seconds // 5):
+            self.now += timedelta(seconds=5)
+            rollout = Rollout.objects.get()
+            if rollout.active:
+                self._sweep(self._survey(str(rollout.pk)) if redis else None)
+        return Rollout.objects.get()
+
+    def empty_redis(self):
+        self.heard, self.redis_since = {}, self.now
+
+    def _sweep(self, survey):
+        database.transact(lambda: stepping.advance(Rollout.objects.get(), survey, self.now))
+
+    def _survey(self, rollout):
+        canaries = self.canaries
+        for name in self.labels.keys() - self.mute:
+            report = InstanceReport(name, name, name, 7, "epoch", 1, labels=self.labels[name])
+            if name in canaries:
+                changes = {"rollout": rollout, "offered_rollout": rollout, **self.on_candidate}
+                report = replace(report, **changes)
+            self.heard[name] = report, self.now
+        seen = [Sighting(r, (self.now - at).total_seconds()) for r, at in self.heard.values()]
+        return Survey(seen, self.redis_since)
+
+
+@pytest.fixture
+def fleet(editor):
+    editor.write(A="old")
+    return Fleet()
+
+
+@pytest.fixture
+def start(editor, fleet):
+    def make(**options):
+        body = {"set": {"A": "new"}, "steps": [20, 50], "hold_seconds": 10, **options}
+        route = f"{ROLLOUTS}{editor.post(ROLLOUTS, body).json()['id']}/"
+        assert fleet.canaries == set()
+        fleet.run(5)
+        return route
+
+    return make
+
+
+def test_it_holds_widens_by_exact_shares_keeps_its_canaries_and_is_promoted(fleet, start):
+    start()
+    first = fleet.canaries
+    fleet.run(10)
+    assert len(first) == 2
+    assert fleet.canaries == first
+
+    fleet.run(5)
+    assert len(fleet.canaries) == 5
+    assert first < fleet.canaries
+    assert published() == {"A": "old"}
+
+    assert (fleet.run(15).state, published()) == ("promoted", {"A": "new"})
+
+
+def test_labelled_containers_go_first_and_stay(fleet, start):
+    start(labels={"zone": "a"})
+    assert fleet.canaries == {"c0", "c1"}
+
+    assert fleet.run(15).step == 1
+    assert fleet.canaries >= {"c0", "c1"}
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"callback_failures": ["swap_pool: OSError"]}, "rejected the change (swap_pool: OSError)"),
+        ({"healthy": False}, "failed its health command"),
+        ({"state": "crashed"}, "crashed"),
+        ({"state": "crashed", "rollout": None}, "crashed"),
+        ({"refused": ["A"]}, "refused A"),
+        ({"rollout": None}, "did not apply the change in 60 s"),
+    ],
+)
+def test_a_failing_canary_rolls_it_back(fleet, start, trouble, cause):
+    fleet.on_candidate = trouble
+    start()
+
+    rollout = fleet.run(75)
+
+    assert (rollout.state, rollout.step, snapshot().candidate) == ("rolled_back", 0, None)
+    assert cause in rollout.note
+    assert AuditEntry.objects.get(notable=True).reason == rollout.note
+
+
+@pytest.mark.parametrize("redis_emptied", [False, True])
+def test_a_canary_that_stops_reporting_rolls_it_back_even_if_the_hold_ends_first(
+    fleet, start, redis_emptied
+):
+    start()
+    fleet.run(5)
+    fleet.mute = {min(fleet.canaries)}
+    if redis_emptied:
+        fleet.empty_redis()
+
+    rollout = fleet.run(40)
+
+    assert (rollout.state, rollout.step) == ("rolled_back", 0)
+    assert "stopped reporting" in rollout.note
+
+
+@pytest.mark.parametrize("outage", ["redis", "every report"])
+def test_an_outage_neither_advances_it_nor_rolls_it_back(fleet, start, outage):
+    start()
+    fleet.run(5)
+    fleet.mute = set(fleet.labels)
+
+    rollout = fleet.run(60, redis=outage != "redis")
+    assert (rollout.state, rollout.step) == ("running", 0)
+
+    fleet.mute = fleet.canaries
+    assert fleet.run(10).state == "running"
+    fleet.mute = set()
+    assert fleet.run(40).state == "promoted"
+
+
+def test_with_no_canary_it_waits(fleet, start):
+    start(labels={"zone": "nowhere"})
+
+    rollout = fleet.run(40)
+
+    assert (rollout.state, rollout.step, rollout.note) == ("running", 0, "No canary is running.")
+
+
+def test_a_change_that_makes_canaries_exit_does_not_move_on_to_others(fleet, start):
+    fleet.on_candidate = {"state": "exited"}
+    start()
+    first = fleet.canaries
+
+    assert (fleet.run(40).step, fleet.canaries) == (0, first)
+
+
+def test_canaries_that_have_not_read_the_change_prove_nothing(fleet, start):
+    fleet.on_candidate = {"restart_needed": ["A"]}
+    start()
+
+    rollout = fleet.run(30)
+
+    assert rollout.step == 0
+    assert "untried" in rollout.note
+
+
+def test_a_paused_rollout_does_not_widen_and_is_still_guarded(editor, fleet, start):
+    route = start()
+
+    editor.post(f"{route}pause/")
+    assert fleet.run(30).step == 0
+    editor.post(f"{route}resume/")
+    assert fleet.run(20).step == 1
+    editor.post(f"{route}pause/")
+    fleet.on_candidate = {"healthy": False}
+    assert fleet.run(5).state == "rolled_back"
+
+
+def test_it_is_rolled_back_when_its_author_loses_the_right(owner, fleet, start):
+    start()
+    owner.delete(f"{SHOP}/members/ed/")
+
+    assert fleet.run(5).note == "Its author may no longer make this change."

@@ -1,0 +1,144 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from applications.models import AuditEntry
+from envvars.reviews.protection import set_protection
+from envvars.schedules.models import Schedule
+from envvars.schedules.tasks import sweep
+from tests.fixtures import SHOP, plain, published, snapshot
+
+SCHEDULES = f"{SHOP}/schedules/"
+
+
+@pytest.fixture
+def pass_minutes(monkeypatch):
+    """Move the clock on, and sweep."""
+
+    def move(minutes, sweeps=1):
+        later = timezone.now() + timedelta(minutes=minutes)
+        monkeypatch.setattr(timezone, "now", lambda: later)
+        with ThreadPoolExecutor(sweeps) as pool:
+            list(pool.map(lambda _: sweep(), range(sweeps)))
+
+    return move
+
+
+def schedule(caller, values, in_minutes=None, for_minutes=None, **more):
+    at = in_minutes and (timezone.now() + timedelta(minutes=in_minutes)).isoformat()
+    body = {"set": values, "at": at, "duration_seconds": for_minutes and 60 * for_minutes}
+    return caller.post(SCHEDULES, {**body, **more})
+
+
+def test_a_change_is_applied_at_its_time_once_however_many_sweep(editor, pass_minutes):
+    schedule(editor, {"A": "1"}, in_minutes=10, reason="launch")
+    pass_minutes(9)
+    assert published() == {}
+
+    pass_minutes(2, sweeps=4)
+    editor.write(A="2")
+    pass_minutes(1)
+
+    first = editor.get(f"{SHOP}/revisions/1/").json()
+    assert (first["actor"], first["origin"], first["reason"]) == ("ed", "task", "launch")
+    assert (snapshot().revision, published()) == (2, {"A": "2"})
+
+
+def test_after_a_while_old_values_return_with_their_flags(editor, pass_minutes):
+    editor.write(LEVEL=plain("info"), GONE="back")
+
+    made = schedule(editor, {"LEVEL": "debug", "NEW": "1"}, for_minutes=30, unset=["GONE"]).json()
+    assert (made["outcome"]["revision"], published()) == (2, {"LEVEL": "debug", "NEW": "1"})
+    pass_minutes(31)
+
+    assert published() == {"LEVEL": "info", "GONE": "back"}
+    assert editor.get(f"{SHOP}/variables/LEVEL/").json()["value"] == "info"
+
+
+def test_a_key_that_somebody_changed_since_is_left_alone(editor, owner, pass_minutes):
+    editor.write(A="old", B="old")
+    schedule(editor, {"A": "brief", "B": "brief"}, for_minutes=30)
+    owner.write(A="theirs")
+
+    pass_minutes(31)
+
+    assert published() == {"A": "theirs", "B": "old"}
+    assert Schedule.objects.get().note == "Left alone, as changed since: A."
+
+
+@pytest.mark.parametrize(("second", "minutes"), [("trace", 10), ("trace", 60), ("debug", 60)])
+def test_a_brief_value_over_a_brief_value_ends_at_the_lasting_one(
+    editor, pass_minutes, second, minutes
+):
+    editor.write(LEVEL="info")
+    schedule(editor, {"LEVEL": "debug"}, for_minutes=30)
+    schedule(editor, {"LEVEL": second}, for_minutes=minutes)
+
+    pass_minutes(minutes - 1)
+    assert published() == {"LEVEL": second}
+    pass_minutes(2)
+    assert published() == {"LEVEL": "info"}
+
+
+@pytest.mark.parametrize("loss", ["role", "token", "protection"])
+def test_rights_are_checked_again_when_it_runs(editor, owner, pass_minutes, loss):
+    schedule(editor, {"A": "1"}, in_minutes=10)
+    if loss == "role":
+        owner.put(f"{SHOP}/members/ed/", {"role": "viewer"})
+    elif loss == "token":
+        editor.delete(f"/api/v1/tokens/{editor.actor.token_id}/")
+    else:
+        set_protection(owner.actor, "shop", True)
+
+    pass_minutes(11)
+
+    assert (published(), Schedule.objects.get().state) == ({}, "failed")
+    assert AuditEntry.objects.get(notable=True).action == "schedule.fail"
+    assert owner.get(f"{SHOP}/proposals/").json()["results"] == []
+
+
+def test_a_window_that_passed_with_no_worker_is_not_applied_late(editor, pass_minutes):
+    schedule(editor, {"MAINTENANCE": "on"}, in_minutes=10, for_minutes=5)
+
+    pass_minutes(60)
+
+    assert (snapshot().revision, Schedule.objects.get().state) == (0, "failed")
+
+
+def test_cancelling_drops_a_pending_change_and_keeps_a_brief_value(editor, pass_minutes):
+    pending = schedule(editor, {"A": "1"}, in_minutes=10).json()["id"]
+    holding = schedule(editor, {"B": "1"}, for_minutes=10).json()["id"]
+
+    for made in pending, holding:
+        assert editor.post(f"{SCHEDULES}{made}/cancel/").json()["state"] == "cancelled"
+    pass_minutes(11)
+
+    assert published() == {"B": "1"}
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({"set": {"A": "1"}, "at": "2001-01-01T00:00Z"}, "at"),
+        ({"set": {"A": "1"}, "at": "2999-01-01T00:00Z"}, "at"),
+        ({"set": {"A": "1"}}, "at"),
+        ({"set": {"A": "1"}, "duration_seconds": 0}, "duration_seconds"),
+        ({"set": {"2FA": "1"}, "duration_seconds": 5}, "2FA"),
+        ({"duration_seconds": 5}, "set"),
+    ],
+)
+def test_bad_input_is_refused_when_it_is_scheduled(editor, body, field):
+    answer = editor.post(SCHEDULES, body)
+
+    assert (answer.status_code, answer.json()["errors"][0]["field"]) == (400, field)
+    assert not Schedule.objects.exists()
+
+
+def test_a_repeated_request_makes_one_schedule(editor):
+    body = {"set": {"A": "1"}, "duration_seconds": 60}
+
+    ids = {editor.post(SCHEDULES, body, HTTP_IDEMPOTENCY_KEY="k").json()["id"] for _ in range(2)}
+
+    assert len(ids) == Schedule.objects.count() == 1
