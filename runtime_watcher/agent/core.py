@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from runtime_watcher.agent.link import Message
 
 ATTACH_SECONDS = 5.0
-_RETRY_SECONDS = 1.0
+_MAX_RETRY_SECONDS = 3.0
 _FAREWELL_SECONDS = 2.0
 
 # The one agent of this process, shared by the hook and the library.
@@ -42,13 +42,14 @@ class Agent:
         self._launch = launch
         self._launched_by = 0
         self._born = monotonic()
+        self._failures = 0
 
     def attach(self, timeout: float) -> None:
         """Apply the first snapshot on the calling thread. Raise OSError if none comes."""
         deadline = monotonic() + timeout
         try:
             while self.progress.applied is None:
-                if self.failure or monotonic() > deadline:
+                if monotonic() > deadline:
                     raise TimeoutError("the supervisor sent no snapshot")
                 self._step()
         except BaseException:
@@ -63,23 +64,22 @@ class Agent:
         native.start_thread(self._run, deaf=True)
 
     def _run(self) -> None:
-        failures = 0
         while True:
             try:
                 self._step()
-                failures = 0 if self.open_link else failures
             except Exception as error:  # noqa: BLE001 - this loop must outlive any error
-                self._disconnect()
-                failures += 1
-                if failures == 1:
-                    lost = {"since": time(), "last_error": "this process has lost its watcher"}
-                    self.status = {**self.status, **lost, "state": "interrupted"}
-                if failures == 2:
-                    native.warn(
-                        f"process {os.getpid()} lost its watcher ({type(error).__name__}), "
-                        "and keeps the values that it has"
-                    )
-                native.sleep(_RETRY_SECONDS if failures > 1 else 0.05)
+                self._recover(str(error) if isinstance(error, OSError) else type(error).__name__)
+
+    def _recover(self, cause: str) -> None:
+        self._disconnect()
+        self._failures += 1
+        trouble = f"process {os.getpid()} has lost its watcher ({cause})"
+        since = time() if self._failures == 1 else self.status["since"]
+        self.status = {**self.status, "state": "interrupted", "since": since, "last_error": trouble}
+        # Once is what a program causes by closing its descriptors, and is mended at once.
+        if self._failures == 2:
+            native.warn(f"{trouble}, and keeps the values that it has")
+        native.sleep(min(0.05 * self._failures**2, _MAX_RETRY_SECONDS))
 
     def _step(self) -> None:
         link = self._link = self._link or self._connect()
@@ -103,6 +103,7 @@ class Agent:
         kind = message["type"]
         if kind == "target":
             self.variables.apply(message["variables"])
+            self._failures = 0
             self.progress.advance(message["report"])
             if self.progress.callbacks:
                 self.progress.callbacks.notify(message["report"]["revision"], message["variables"])
@@ -121,6 +122,7 @@ class Agent:
             self.requests.answer(message["request"], message)
         elif kind == "failure":
             self.failure = message
+            raise ConnectionRefusedError(message["detail"])
 
     def _hello(self) -> Message:
         return {

@@ -129,7 +129,6 @@ class Peer(asyncio.Protocol):
             return
         if self._hub.failure:
             self._write(self._hub.failure)
-            self._transport.close()
         elif self._hub.feed.ready and self._sent is not self._hub.frame():
             self._sent = self._hub.frame()
             self._write(self._sent)

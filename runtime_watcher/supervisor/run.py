@@ -10,6 +10,7 @@ from runtime_watcher.agent import environ
 from runtime_watcher.agent.link import Address
 from runtime_watcher.agent.variables import Variables
 from runtime_watcher.protocol.reports import CRASHED, EXITED
+from runtime_watcher.reconciler import Target
 from runtime_watcher.settings import Settings
 from runtime_watcher.sinks.hub import listen
 from runtime_watcher.sinks.reloader import Reloader
@@ -64,7 +65,8 @@ def _follow_alone(service: Service) -> None:
 async def _run_command(service: Service, options: Options) -> int:
     feed, loop = service.feed, asyncio.get_running_loop()
     command = Command(options, service.children, service.environment)
-    command.start(feed.target.variables)
+    first = feed.target
+    command.start(first.variables)
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, command.stop, number)
     for number in PASSED_SIGNALS:
@@ -73,7 +75,7 @@ async def _run_command(service: Service, options: Options) -> int:
     if options.mode == HOT:
         service.instances.command_pid = command.pid
         feed.on_target.append(lambda: service.health.judge(feed.target.variables))
-        keeper = asyncio.create_task(_stand_in_until_attached(service, command))
+        keeper = asyncio.create_task(_stand_in_until_attached(service, command.pid, first))
     else:
         reloader = Reloader(options, feed, command, service.instances, service.health)
         keeper = asyncio.create_task(reloader.run())
@@ -86,7 +88,10 @@ async def _run_command(service: Service, options: Options) -> int:
     finally:
         keeper.cancel()
         service.health.stop()
-        instance = service.instances.for_command(command.pid, feed.target)
+        instance = service.instances.for_command(command.pid, first)
+        if options.mode == HOT and service.hub.attached.is_set():
+            # A wrapper script ends with the Python under it, which was offered the latest.
+            service.instances.offered(instance, feed.target.rollout)
         service.instances.end(instance, CRASHED if crashed else EXITED)
         await command.clear_up()
 
@@ -98,9 +103,8 @@ def _pass_on_failure(task: asyncio.Task[None], command: Command) -> None:
         command.finished.set_exception(error)
 
 
-async def _stand_in_until_attached(service: Service, command: Command) -> None:
+async def _stand_in_until_attached(service: Service, pid: int, started_with: Target) -> None:
     """List a command that no change can reach, at the revision that it started with."""
-    started_with = service.feed.target
     try:
         await asyncio.wait_for(service.hub.attached.wait(), _ATTACH_SECONDS)
     except asyncio.TimeoutError:
@@ -109,6 +113,6 @@ async def _stand_in_until_attached(service: Service, command: Command) -> None:
             "programs, and for python -I, -E or -S, use --on-change restart, "
             "or --on-change signal:HUP with --write-file"
         )
-        stand_in = service.instances.for_command(command.pid, started_with)
+        stand_in = service.instances.for_command(pid, started_with)
         await service.hub.attached.wait()
         service.instances.withdraw(stand_in)

@@ -1,0 +1,25 @@
+import io
+
+import dotenv
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from runtime_watcher.protocol.dotenv import render
+
+VALUES = st.text(st.sampled_from("'\"\\$#` \t\n\r=an{}é"))
+
+
+@given(first=VALUES, second=VALUES)
+@example(first="ends in \\", second='"')
+def test_what_is_rendered_parses_back(first, second):
+    variables = {"A": first, "b.c": second}
+
+    text = io.StringIO(render(variables), newline=None)
+
+    assert dotenv.dotenv_values(stream=text, interpolate=False) == variables
+
+
+def test_values_get_the_least_quoting_that_is_safe():
+    rendered = render({"C": "it's\n", "B": "$x y", "A": "db://h:1/x"})
+
+    assert rendered == "A=db://h:1/x\nB='$x y'\nC=\"it's\\n\"\n"

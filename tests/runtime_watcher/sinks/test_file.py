@@ -1,0 +1,53 @@
+import errno
+import os
+import stat
+
+import dotenv
+import pytest
+
+from runtime_watcher.errors import CannotWrite
+from runtime_watcher.sinks.file import replace_file
+from tests.support.waiting import wait_until
+
+
+def test_file_is_private_and_never_holds_half_a_change(scripted, watch, tmp_path):
+    file = tmp_path / "app.env"
+    scripted.change({"USER": "0", "PASSWORD": "0", "PATH": "/refused"}, unset=["GREETING"])
+    process = watch(scripted, "--write-file", file)
+    process.wait_for_log("To attach a program")
+
+    def holds_the_last():
+        found = dotenv.dotenv_values(file)
+        assert found == {"USER": found["USER"], "PASSWORD": found["USER"]}
+        return found["USER"] == "50"
+
+    for turn in range(1, 51):
+        scripted.change({"USER": str(turn), "PASSWORD": str(turn)})
+    wait_until(holds_the_last, interval=0)
+
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert process.stop() == 0
+    assert os.listdir(tmp_path) == ["app.env"]
+
+
+def test_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    file = tmp_path / "app.env"
+    replace_file(file, "old")
+    monkeypatch.setattr(os, "fsync", full)
+
+    with pytest.raises(CannotWrite, match=r"app\.env: No space left"):
+        replace_file(file, "new")
+
+    assert file.read_text() == "old"
+    assert os.listdir(tmp_path) == ["app.env"]
+
+
+def test_command_does_not_start_without_its_file(scripted, watch, tmp_path):
+    process = watch(scripted, "--write-file", tmp_path / "missing" / "app.env", "--", "echo", "ran")
+
+    assert process.wait() == 73
+    assert process.stdout == []
+    assert "cannot write" in process.stderr[-1]
