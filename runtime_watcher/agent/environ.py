@@ -55,7 +55,7 @@ class _Items(ItemsView):  # type: ignore[type-arg]
     _mapping: Any
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._mapping.copy().items())
+        yield from self._mapping.copy().items()
 
 
 class _Values(ValuesView):  # type: ignore[type-arg]

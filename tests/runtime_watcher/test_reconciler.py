@@ -5,7 +5,6 @@ from runtime_watcher.reconciler import describe, reconcile
 from runtime_watcher.settings import Settings
 from tests.runtime_watcher.support.golden import SNAPSHOT
 
-# Its position in the golden rollout is within that rollout's share.
 CANARY = Settings("shop", container_id="pod-4", labels={"zone": "a"})
 
 

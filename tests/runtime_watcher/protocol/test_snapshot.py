@@ -53,3 +53,7 @@ def test_selector_needs_all_of_its_labels():
 
     assert selector.chooses("r", "pod", {"zone": "a", "tier": "web", "other": "x"})
     assert not selector.chooses("r", "pod", {"zone": "a"})
+
+
+def test_share_adds_to_the_labelled_containers():
+    assert Selector(1.0, {"zone": "a"}).chooses("r", "pod", {"zone": "b"})

@@ -100,7 +100,7 @@ def test_watcher_that_cannot_report_says_so_and_stays_on_stable(published, probe
 @pytest.mark.parametrize("source", ["gateway", "direct"])
 def test_canary_follows_a_rollout_through_its_steps(scripted, published, probe, source):
     application = scripted if source == "gateway" else published
-    application.offer({"GREETING": "first"}, labels={"zone": "a"})
+    application.offer({"GREETING": "first"}, share=0.0, labels={"zone": "a"})
     program = probe(application, "--source", source, "--label", "zone=a", env=scripted.environment)
     assert program.ask("AT_START") == "first"
 
