@@ -1,16 +1,13 @@
 """Who is acting, and from where. Every service takes an Actor first."""
 
 import uuid
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.http import HttpRequest
 
 from applications.models import Scope, Token, User
-
-# Set by the server for each request, so that its log lines and audit entries share one id.
-REQUEST_ID: ContextVar[str] = ContextVar("request_id", default="")
+from applications.request_id import REQUEST_ID
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 
-from celery import Celery
+from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
 
@@ -21,3 +21,8 @@ app.conf.beat_schedule = {
     for task, seconds in SWEEPS.items()
 }
 app.autodiscover_tasks()
+
+
+@signals.setup_logging.connect
+def _keep_djangos_logging(**_: object) -> None:
+    """Celery leaves logging alone if anything receives this signal."""

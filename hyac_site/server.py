@@ -1,9 +1,32 @@
 """`python -m hyac_site.server`: one server process."""
 
 import argparse
+import resource
+import socket
+from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
+
+_DRAIN_SECONDS = 5
+# Longer than a container's pause between reports, so that those share a connection.
+_KEEP_ALIVE_SECONDS = 75
+_UNACKNOWLEDGED_MILLISECONDS = 30_000
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # Else a listener whose machine has vanished is written to for a quarter of an hour.
+        if option := getattr(socket, "TCP_USER_TIMEOUT", None):
+            for listening in (each for server in self.servers for each in server.sockets):
+                listening.setsockopt(socket.IPPROTO_TCP, option, _UNACKNOWLEDGED_MILLISECONDS)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        from hyac_site.asgi import application
+
+        application.stop()
+        await super().shutdown(sockets)
 
 
 def main() -> None:
@@ -14,14 +37,30 @@ def main() -> None:
 
     from hyac_site.asgi import application
 
-    uvicorn.run(
+    _allow_many_connections()
+    config = uvicorn.Config(
         application,
         host=options.host,
         port=options.port,
+        lifespan="on",
+        ws="none",
         forwarded_allow_ips=settings.HYAC_TRUSTED_PROXIES,
         log_config=None,
         access_log=False,
+        server_header=False,
+        backlog=4096,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
+    with suppress(KeyboardInterrupt):
+        _Server(config).run()
+
+
+def _allow_many_connections() -> None:
+    """Each listener is an open file, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**20)), hard))
 
 
 if __name__ == "__main__":

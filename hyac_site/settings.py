@@ -205,6 +205,14 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"()": "hyac_site.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {
+        # Without Django's own handlers, which would mail a traceback with its local variables.
+        "django": {"handlers": [], "level": "INFO"},
+        "django.request": {"level": "ERROR"},
+        # Below these levels they log every sweep, and the commands and URLs that they send.
+        **{name: {"level": "WARNING"} for name in ("celery", "httpcore", "httpx", "pymongo")},
+    },
     "root": {"handlers": ["stderr"], "level": env.str("HYAC_LOG_LEVEL", "INFO")},
 }

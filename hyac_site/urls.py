@@ -4,6 +4,8 @@ from django.views.generic import RedirectView
 
 API = [
     "envvars.api.urls",
+    "envvars.gateway.api",
+    "envvars.fleet.api",
     "envvars.files.api",
     "envvars.groups.api",
     "envvars.reviews.api",

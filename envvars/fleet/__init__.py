@@ -1,0 +1,1 @@
+"""Which process has which revision: reports, instances, and waiting for delivery."""

@@ -1,0 +1,94 @@
+from typing import Any
+
+from django.http import HttpResponse, JsonResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from applications import database
+from applications.access import Permission
+from applications.errors import NotFound
+from envvars.api.base import A, ViewSet, routes
+from envvars.api.pagination import LongPages
+from envvars.api.schema import Schema
+from envvars.fleet import delivery, instances, reporting, waiting
+from envvars.fleet.serializers import (
+    DeliveryQuery,
+    DeliverySerializer,
+    InstancesSerializer,
+    ReportsSerializer,
+    delivery_json,
+    instance_json,
+)
+from envvars.models import Head
+from runtime_watcher.protocol.reports import InstanceReport
+
+
+class OneObjectSchema(Schema):
+    """For a `list` action whose answer is one object."""
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        return False
+
+
+class ReportViewSet(ViewSet):
+    @extend_schema(request=ReportsSerializer, responses={204: None})
+    def create(self, request: Request, app_id: str) -> Response:
+        """What a container's instances have applied. Watchers send this every few seconds."""
+        application = self.application(Permission.REVEAL)
+        reports = [InstanceReport(**each) for each in self.body(ReportsSerializer)["instances"]]
+        reporting.report(application, reports)
+        return Response(status=204)
+
+
+class InstanceViewSet(ViewSet):
+    schema = OneObjectSchema()
+
+    @extend_schema(
+        operation_id="applications_instances_list",
+        responses=InstancesSerializer,
+        parameters=[OpenApiParameter("cursor"), OpenApiParameter("limit", int)],
+    )
+    def list(self, request: Request, app_id: str) -> Response:
+        """Each live process, by host and pid."""
+        application = self.application()
+        head = database.find_one(Head, {"_id": application.pk})
+        if not head:
+            raise NotFound("The application has just been deleted.")
+        try:
+            fleet = instances.live(application)
+            found, known = fleet.instances, fleet.complete
+        except instances.FleetUnavailable:
+            found, known = [], False
+        page, link = LongPages().paginate_sorted(found, request, instances.position)
+        return Response(
+            {
+                "results": [instance_json(each, head.epoch, head.revision) for each in page],
+                "next": link,
+                "state": "known" if known else delivery.UNKNOWN,
+                "epoch": head.epoch,
+                "revision": head.revision,
+            }
+        )
+
+
+class DeliveryViewSet(ViewSet):
+    schema = OneObjectSchema()
+
+    @extend_schema(parameters=[DeliveryQuery], responses=DeliverySerializer)
+    def list(self, request: Request, app_id: str, number: int) -> HttpResponse:
+        """Whether the instances that were live at the write have applied this revision."""
+        application, query = self.application(), self.query(DeliveryQuery)
+        wanted = delivery.expect(application, number, live_now=query["expect"] == "live")
+        return waiting.respond(
+            wanted, query.get("wait", 0), lambda found: JsonResponse(delivery_json(found))
+        )
+
+
+urlpatterns = routes(
+    {
+        f"{A}/reports": ReportViewSet,
+        f"{A}/instances": InstanceViewSet,
+        f"{A}/revisions/<int:number>/delivery": DeliveryViewSet,
+    }
+)

@@ -1,0 +1,27 @@
+"""What the server knows of one process."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from runtime_watcher.protocol.reports import EXPIRY_SECONDS, RUNNING, InstanceReport
+
+EXPIRY = timedelta(seconds=EXPIRY_SECONDS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instance(InstanceReport):
+    """Its last report, and two times by the servers' clock."""
+
+    started_at: datetime
+    # For one that has exited or crashed, this is when that was reported.
+    reported_at: datetime
+
+    def has(self, epoch: str, revision: int) -> bool:
+        return self.epoch == epoch and self.revision >= revision
+
+    def is_live(self, now: datetime) -> bool:
+        return self.state == RUNNING and not self.is_silent(now)
+
+    def is_silent(self, now: datetime) -> bool:
+        """It has stopped reporting without saying that it ended."""
+        return self.state == RUNNING and now - self.reported_at > EXPIRY

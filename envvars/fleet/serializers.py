@@ -1,0 +1,165 @@
+"""Reports, instances and deliveries as JSON."""
+
+import math
+from typing import Any
+
+from rest_framework import serializers
+
+from envvars.api.change_sets import MAX_REVISION, OutcomeSerializer
+from envvars.fleet.delivery import DELIVERED, NO_INSTANCES, PENDING, UNKNOWN, Delivery
+from envvars.fleet.instance import Instance
+from runtime_watcher.protocol import VERSION
+from runtime_watcher.protocol.limits import MAX_VARIABLES
+from runtime_watcher.protocol.reports import CRASHED, EXITED, MAX_INSTANCES_PER_REPORT, RUNNING
+
+MAX_WAIT_SECONDS = 300
+_MAX_AGE_SECONDS = 10**9
+_MAX_TEXT = 255
+_MAX_LABELS = 64
+_MAX_FAILURES = 100
+
+
+class Seconds(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        seconds = super().to_internal_value(data)
+        if math.isnan(seconds):
+            self.fail("invalid")
+        return seconds
+
+
+class Text(serializers.CharField):
+    """Mended rather than refused: an odd label must not cost a container its reports."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(trim_whitespace=False, allow_blank=True, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        return _mended(super().to_internal_value(data))
+
+
+class Texts(serializers.ListField):
+    """Checked in bulk: a field for each of thousands of names would take most of the request."""
+
+    child = serializers.CharField()
+
+    def __init__(self, most: int = MAX_VARIABLES, **options: Any) -> None:
+        super().__init__(required=False, **options)
+        self._most = most
+
+    def run_child_validation(self, data: Any) -> Any:
+        if not set(map(type, data)) <= {str}:
+            raise serializers.ValidationError("This must be a list of strings.")
+        return list(map(_mended, data[: self._most]))
+
+
+def _mended(text: str) -> str:
+    return text[:_MAX_TEXT].encode(errors="replace").decode()
+
+
+class BriefInstanceSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField(max_length=_MAX_TEXT)
+    container = Text()
+    hostname = Text()
+    pid = serializers.IntegerField(min_value=0, max_value=2**32)
+    revision = serializers.IntegerField(min_value=-1, max_value=MAX_REVISION)
+    labels = serializers.DictField(child=Text(), required=False)
+    refused = Texts(help_text="Keys that it did not apply, because they load code.")
+    callback_failures = Texts(_MAX_FAILURES)
+    restart_needed = Texts(help_text="Keys that it read before their last change and not since.")
+
+    def validate_labels(self, labels: dict[str, str]) -> dict[str, str]:
+        return {_mended(name): labels[name] for name in list(labels)[:_MAX_LABELS]}
+
+
+class InstanceReportSerializer(BriefInstanceSerializer):
+    epoch = Text()
+    rollout = Text(allow_null=True, required=False)
+    offered_rollout = Text(allow_null=True, required=False)
+    state = serializers.ChoiceField([RUNNING, EXITED, CRASHED], required=False)
+    age = Seconds(min_value=0, max_value=_MAX_AGE_SECONDS, required=False)
+    mode = Text(required=False)
+    source = Text(required=False)  # type: ignore[assignment]
+    healthy = serializers.BooleanField(allow_null=True, required=False)
+    tracking = serializers.BooleanField(required=False)
+    read = Texts()
+    never_read = Texts()
+    may_need_restart = Texts()
+
+
+class ReportsSerializer(serializers.Serializer[Any]):
+    """Unknown fields are ignored, so that a newer watcher can report to an older server."""
+
+    version = serializers.IntegerField(min_value=VERSION, max_value=VERSION, default=VERSION)
+    instances = InstanceReportSerializer(many=True, max_length=MAX_INSTANCES_PER_REPORT)  # type: ignore[call-arg]
+
+
+class InstanceSerializer(InstanceReportSerializer):
+    started_at = serializers.DateTimeField()
+    reported_at = serializers.DateTimeField()
+    current = serializers.BooleanField(help_text="Whether it has the latest revision.")
+
+
+class InstancesSerializer(serializers.Serializer[Any]):
+    results = InstanceSerializer(many=True)
+    next = serializers.CharField(allow_null=True)
+    state = serializers.ChoiceField(
+        ["known", UNKNOWN], help_text="While it is unknown, instances may be missing."
+    )
+    epoch = serializers.CharField()
+    revision = serializers.IntegerField(help_text="The application's latest.")
+
+
+class StragglerSerializer(BriefInstanceSerializer):
+    why = serializers.ChoiceField(["outdated", "silent", "crashed", "refused"])
+
+
+class DeliverySerializer(serializers.Serializer[Any]):
+    state = serializers.ChoiceField([DELIVERED, PENDING, NO_INSTANCES, UNKNOWN])
+    detail = serializers.CharField()
+    epoch = serializers.CharField()
+    revision = serializers.IntegerField()
+    expected = serializers.IntegerField()
+    applied = serializers.IntegerField()
+    behind = StragglerSerializer(many=True)
+    restart_needed = BriefInstanceSerializer(many=True)
+    refused = BriefInstanceSerializer(many=True)
+
+
+class DeliveredOutcomeSerializer(OutcomeSerializer):
+    delivery = DeliverySerializer(
+        required=False, help_text="With `wait`, unless it is a dry run or a proposal."
+    )
+
+
+class WaitQuery(serializers.Serializer[Any]):
+    wait = Seconds(
+        min_value=0,
+        max_value=MAX_WAIT_SECONDS,
+        required=False,
+        help_text="Seconds to wait until every instance has the revision.",
+    )
+
+
+class DeliveryQuery(WaitQuery):
+    expect = serializers.ChoiceField(
+        ["write", "live"],
+        default="write",
+        help_text="Judge the instances that were live at the write, or those that are live now.",
+    )
+
+
+def instance_json(instance: Instance, epoch: str, revision: int) -> dict[str, Any]:
+    return {**vars(instance), "current": instance.has(epoch, revision)}
+
+
+def delivery_json(delivery: Delivery) -> dict[str, Any]:
+    return {
+        **{name: getattr(delivery, name) for name in DeliverySerializer._declared_fields},
+        "behind": [{**_brief(each.instance), "why": each.why} for each in delivery.behind],
+        "restart_needed": list(map(_brief, delivery.restart_needed)),
+        "refused": list(map(_brief, delivery.refused)),
+    }
+
+
+def _brief(instance: Instance) -> dict[str, Any]:
+    return {name: getattr(instance, name) for name in BriefInstanceSerializer._declared_fields}

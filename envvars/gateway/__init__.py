@@ -1,0 +1,1 @@
+"""`A/stream/`: one change stream for each server process, fanned out to any number of listeners."""

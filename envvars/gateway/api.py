@@ -1,0 +1,88 @@
+"""`GET A/stream/`. Django admits the listener, and the event loop serves it."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.request import Request
+
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import NotFound, Unavailable
+from applications.models import Application, User
+from envvars.api import problems
+from envvars.api.base import A, ViewSet, routes
+from envvars.gateway import frames
+from envvars.gateway.handover import Exchange, hand_over
+from envvars.gateway.hub import hub
+from envvars.gateway.listener import Grant, Listener
+from envvars.gateway.trail import Trail
+
+MEDIA_TYPE = "text/event-stream"
+
+
+class StreamViewSet(ViewSet):
+    pagination_class = None
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # No renderer is used, so none need match `Accept: text/event-stream`.
+        return super().perform_content_negotiation(request, force=True)
+
+    @extend_schema(
+        operation_id="applications_stream",
+        responses={(200, MEDIA_TYPE): OpenApiResponse(OpenApiTypes.STR, "An endless stream.")},
+    )
+    def list(self, request: Request, app_id: str) -> HttpResponse:
+        """Server-Sent Events, with secret values. This is audited.
+
+        `snapshot` has `epoch`, `revision` and all `variables`, at once and after each change.
+        `interrupted` says that the last snapshot may be out of date, until the next.
+        `closed` is the last event, and its `reason` is `denied`, `gone` or `shutdown`.
+        """
+        application = self.application(Permission.REVEAL)
+        if application.is_group:
+            raise NotFound(f"{app_id} is a group. Follow an application that it is attached to.")
+        if application.archived_at:
+            raise NotFound(f"{app_id} is archived.")
+        # nginx would otherwise hold events back until its buffer is full.
+        response = HttpResponse(content_type=MEDIA_TYPE, headers={"X-Accel-Buffering": "no"})
+        response["Cache-Control"] = "no-store, no-transform"
+        if request.method == "HEAD":
+            return response
+        grant = _grant(request, self.actor, application)
+        return hand_over(response, partial(_serve, self.actor, application, grant))
+
+
+def _grant(request: Request, actor: Actor, application: Application) -> Grant:
+    if actor.token_id:
+        return Grant(application.pk, actor.token_id, actor.user_id if actor.is_person else "")
+    assert isinstance(request.user, User)
+    session_key = request.session.session_key or ""
+    return Grant(application.pk, "", actor.user_id, session_key, request.user.password)
+
+
+async def _serve(actor: Actor, application: Application, grant: Grant, exchange: Exchange) -> None:
+    listener, trail = Listener(grant), Trail(actor, application)
+    with hub.subscribed(application, listener) as channel:
+        try:
+            await trail.open(await hub.current(channel))
+        except Unavailable as refusal:
+            await exchange.reply(problems.respond(refusal))
+            return
+        del exchange.response["Content-Length"]
+        await exchange.start()
+        listener.offer(channel.frame)
+        hang_up = asyncio.create_task(exchange.disconnected())
+        # What is sent to a peer that has left goes nowhere, so any last event will do.
+        hang_up.add_done_callback(lambda _: listener.close(frames.SHUTDOWN))
+        try:
+            await listener.run(exchange.send, trail.note)
+        finally:
+            hang_up.cancel()
+    await trail.close(exchange.stopping)
+
+
+urlpatterns = routes({f"{A}/stream": StreamViewSet})

@@ -1,0 +1,142 @@
+"""The gateway of one server process: its feed, its listeners and their upkeep."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from django.db import connections
+from pymongo import AsyncMongoClient
+from pymongo.errors import PyMongoError
+
+from applications.database import Document
+from applications.errors import Unavailable
+from applications.models import Application
+from envvars.gateway import frames, rights
+from envvars.gateway.channel import Channel
+from envvars.gateway.feed import Feed
+from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
+from envvars.monitoring import metrics
+from runtime_watcher.protocol.snapshot import Snapshot
+
+logger = logging.getLogger(__name__)
+
+# Their sum is the longest that a listener gets snapshots after losing its right to them.
+RECHECK_SECONDS = 1.5
+RECHECK_TIMEOUT_SECONDS = 3.0
+# How long a restore has to bring back a listener's token and application.
+RESTORE_GRACE_SECONDS = 60.0
+
+_CLIENT_OPTIONS: dict[str, Any] = {
+    "appname": "hyac-gateway",
+    "socketTimeoutMS": 5000,
+    # When the network drops one connection in silence, it has dropped the idle ones too.
+    "maxIdleTimeMS": 4000,
+    # One damaged document must not fail the batch that it comes in.
+    "unicode_decode_error_handler": "replace",
+    "datetime_conversion": "DATETIME_AUTO",
+}
+
+
+class Hub:
+    """Everything here runs on the event loop, between entering and leaving `running`."""
+
+    _feed: Feed
+
+    def __init__(self) -> None:
+        self._closing = False
+        self._doubts: dict[Grant, tuple[float, frames.Frame]] = {}
+
+    @property
+    def live(self) -> bool:
+        return self._feed.live
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        django: Any = connections["default"]
+        client: AsyncMongoClient[Document] = AsyncMongoClient(
+            **django.get_connection_params() | _CLIENT_OPTIONS
+        )
+        self._database = client[django.settings_dict["NAME"]]
+        self._feed = Feed(self._database)
+        jobs = self._feed.run(), self._keep_ticking(), self._keep_checking()
+        tasks = [asyncio.create_task(job) for job in jobs]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await asyncio.wait(tasks)
+                    await client.close()
+
+    def close_streams(self) -> None:
+        self._closing = True
+        for listener in self._listeners():
+            listener.close(frames.SHUTDOWN)
+
+    @contextmanager
+    def subscribed(self, application: Application, listener: Listener) -> Iterator[Channel]:
+        channel = self._feed.open(application)
+        channel.listeners.add(listener)
+        metrics.LISTENERS.inc()
+        try:
+            yield channel
+        finally:
+            metrics.LISTENERS.dec()
+            channel.listeners.remove(listener)
+            self._feed.release(channel)
+
+    async def current(self, channel: Channel) -> Snapshot:
+        """The channel's snapshot, with every write acknowledged so far. Raises Unavailable."""
+        await self._feed.catch_up(channel)
+        frame = frames.SHUTDOWN if self._closing else channel.frame
+        if not frame.snapshot:
+            raise Unavailable(frame.detail)
+        return frame.snapshot
+
+    def _listeners(self) -> Iterator[Listener]:
+        for channel in self._feed.channels():
+            yield from channel.listeners
+
+    async def _keep_ticking(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            for listener in self._listeners():
+                listener.tick()
+
+    async def _keep_checking(self) -> None:
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            self._feed.retry_unpublished()
+            try:
+                await self._check(list(self._listeners()))
+            except Exception as error:
+                if not isinstance(error, PyMongoError | TimeoutError):
+                    logger.exception("The listeners' rights could not be checked.")
+                for listener in self._listeners():
+                    listener.doubt(frames.NO_MONGODB)
+
+    async def _check(self, listeners: list[Listener]) -> None:
+        grants = {listener.grant for listener in listeners}
+        async with asyncio.timeout(RECHECK_TIMEOUT_SECONDS):
+            facts = await rights.gather(self._database, grants)
+        objections = {g: found for g in grants if (found := rights.objection_to(g, facts))}
+        now = time.monotonic()
+        self._doubts = {
+            grant: self._doubts.get(grant) or (now, frames.interrupted(objection.detail))
+            for grant, objection in objections.items()
+        }
+        for listener in listeners:
+            objection = objections.get(listener.grant)
+            since, frame = self._doubts.get(listener.grant, (now, None))
+            if objection and (objection.certain or now - since > RESTORE_GRACE_SECONDS):
+                listener.close(frames.closed(objection.reason, objection.detail))
+            else:
+                listener.doubt(frame)
+
+
+hub = Hub()

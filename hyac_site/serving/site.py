@@ -1,0 +1,51 @@
+"""Routes a request to the probes or to Django, and runs the background work of one process."""
+
+import asyncio
+import gc
+from typing import Any
+
+from django.urls import get_resolver
+
+from envvars.fleet.pulse import Pulse
+from envvars.gateway.handover import Receive, Send
+from envvars.gateway.hub import hub
+from envvars.monitoring.probes import Probes
+from hyac_site.serving.bridge import Bridge
+
+
+class Site:
+    def __init__(self) -> None:
+        self._stopping = asyncio.Event()
+        self._pulse = Pulse()
+        self._probes = Probes(self._pulse)
+        self._bridge = Bridge(self._stopping)
+
+    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._live(receive, send)
+        elif probe := self._probes.routes.get(scope["path"]):
+            # Ahead of Django, since probes come over plain HTTP with an address for a Host.
+            status, media_type, body = await probe()
+            headers = [(b"content-type", media_type.encode()), (b"cache-control", b"no-store")]
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+        else:
+            await self._bridge(scope, receive, send)
+
+    def stop(self) -> None:
+        """End the streams and the waits, which would otherwise hold up the shutdown."""
+        self._stopping.set()
+        hub.close_streams()
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        # Import every view now rather than in the first request, and spare the collector all that.
+        get_resolver().check()
+        gc.collect()
+        gc.freeze()
+        async with hub.running():
+            pulse = asyncio.create_task(self._pulse.run(lambda: hub.live))
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+            pulse.cancel()
+        await send({"type": "lifespan.shutdown.complete"})
