@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -11,13 +12,14 @@ from envvars import reading
 from envvars.api import change_sets
 from envvars.api.base import ViewSet
 from envvars.api.change_sets import (
-    OUTCOMES,
     ChangeSetSerializer,
     EditSerializer,
     ReasonSerializer,
     WriteOptionsSerializer,
 )
 from envvars.api.pagination import LongPages
+from envvars.fleet import delivery, waiting
+from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
 from envvars.writing.commit import commit
 
 IDEMPOTENCY_KEY = OpenApiParameter(
@@ -25,6 +27,7 @@ IDEMPOTENCY_KEY = OpenApiParameter(
     location=OpenApiParameter.HEADER,
     description="For a day, a repeat with this key gets the first outcome and changes nothing.",
 )
+OUTCOMES = {**change_sets.OUTCOMES, 200: DeliveredOutcomeSerializer}
 
 
 class VariableSerializer(serializers.Serializer[Any]):
@@ -45,8 +48,16 @@ class PutVariableSerializer(EditSerializer, WriteOptionsSerializer):
     pass
 
 
+class DeleteQuery(WriteOptionsSerializer, WaitQuery):
+    pass
+
+
 class WritingViewSet(ViewSet):
-    def write(self, body: dict[str, Any]) -> Response:
+    def write(self, body: dict[str, Any]) -> HttpResponse:
+        seconds = self.query(WaitQuery)["wait"] if self.request.GET.get("wait") else None
+        if seconds is not None:
+            application = self.application(Permission.WRITE)
+            delivery.refuse_group(application)
         outcome = commit(
             self.actor,
             self.kwargs["app_id"],
@@ -55,12 +66,16 @@ class WritingViewSet(ViewSet):
             override=body["override"],
             idempotency_key=self.request.META.get("HTTP_IDEMPOTENCY_KEY", ""),
         )
-        return change_sets.respond(outcome)
+        if seconds is None or outcome.dry_run or outcome.proposal:
+            return change_sets.respond(outcome)
+        return waiting.respond_to_write(application, outcome, seconds)
 
 
 class ChangeSetViewSet(WritingViewSet):
-    @extend_schema(request=ChangeSetSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY])
-    def create(self, request: Request, app_id: str) -> Response:
+    @extend_schema(
+        request=ChangeSetSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY, WaitQuery]
+    )
+    def create(self, request: Request, app_id: str) -> HttpResponse:
         """Apply several edits as one revision. 202 means that they became a proposal."""
         return self.write(self.body(ChangeSetSerializer))
 
@@ -78,16 +93,18 @@ class VariableViewSet(WritingViewSet):
     def retrieve(self, request: Request, app_id: str, key: str) -> Response:
         return Response(vars(reading.variable(self.actor, app_id, key)))
 
-    @extend_schema(request=PutVariableSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY])
-    def update(self, request: Request, app_id: str, key: str) -> Response:
+    @extend_schema(
+        request=PutVariableSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY, WaitQuery]
+    )
+    def update(self, request: Request, app_id: str, key: str) -> HttpResponse:
         body = self.body(PutVariableSerializer)
         return self.write({**body, "set": {key: change_sets.edit_of(body)}})
 
-    @extend_schema(responses=OUTCOMES, parameters=[ReasonSerializer])
-    def destroy(self, request: Request, app_id: str, key: str) -> Response:
+    @extend_schema(responses=OUTCOMES, parameters=[ReasonSerializer, WaitQuery])
+    def destroy(self, request: Request, app_id: str, key: str) -> HttpResponse:
         self.application(Permission.WRITE)
         reading.variable(self.actor, app_id, key)
-        return self.write({**self.query(WriteOptionsSerializer), "unset": [key]})
+        return self.write({**self.query(DeleteQuery), "unset": [key]})
 
     @extend_schema(request=ReasonSerializer)
     @action(detail=True, methods=["post"])

@@ -68,7 +68,7 @@ class Feed:
         while True:
             try:
                 await self._follow()
-            except Exception as error:  # noqa: BLE001 - the gateway outlives any error.
+            except Exception as error:
                 cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
                 failure = _describe(cause)
                 if self.live:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -56,17 +55,16 @@ class Trail:
     async def close(self, stopping: asyncio.Event) -> None:
         if self._revision is None:
             return
-        started = time.monotonic()
         for _ in range(_CLOSING_ATTEMPTS):
             try:
-                return await self._record("close", self._keys, self._revision)
+                await self._record("close", self._keys, self._revision)
+                return
             except Unavailable:
                 if stopping.is_set():
                     break
                 await asyncio.sleep(_RETRY_SECONDS)
         logger.error(
-            "The end of a stream could not be audited in %d s.",
-            time.monotonic() - started,
+            "The end of a stream could not be audited.",
             extra={
                 "app_id": self._application.app_id,
                 "actor": self._actor.name,
