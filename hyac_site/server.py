@@ -3,10 +3,12 @@
 import argparse
 import resource
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 _DRAIN_SECONDS = 5
 # Longer than a container's pause between reports, so that those share a connection.
@@ -35,7 +37,10 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     options = parser.parse_args()
 
-    from hyac_site.asgi import application
+    try:
+        from hyac_site.asgi import application
+    except ImproperlyConfigured as error:
+        sys.exit(f"error: {error}")
 
     _allow_many_connections()
     config = uvicorn.Config(

@@ -22,8 +22,6 @@ def report(
     """For a caller that has checked that the actor may see the values, as a watcher must."""
     if application.is_group or application.archived_at:
         raise NotFound(f"{application} is a group or archived, so it has no instances.")
-    if not reports:
-        return
     now = now or timezone.now()
     try:
         recorded = store.record(application.pk, reports, now)

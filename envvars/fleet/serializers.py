@@ -53,7 +53,7 @@ class Texts(serializers.ListField):
 
 
 def _mended(text: str) -> str:
-    return text[:_MAX_TEXT].encode(errors="replace").decode()
+    return text[:_MAX_TEXT].replace("\0", "?").encode(errors="replace").decode()
 
 
 class BriefInstanceSerializer(serializers.Serializer[Any]):
@@ -80,6 +80,7 @@ class InstanceReportSerializer(BriefInstanceSerializer):
     mode = Text(required=False)
     source = Text(required=False)  # type: ignore[assignment]
     healthy = serializers.BooleanField(allow_null=True, required=False)
+    health_pending = serializers.BooleanField(required=False)
     tracking = serializers.BooleanField(required=False)
     read = Texts()
     never_read = Texts()

@@ -1,0 +1,67 @@
+"""Models are imported late: pytest may load this file before Django is set up."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from runtime_watcher.protocol.reports import InstanceReport
+
+
+@pytest.fixture
+def instance(shop):
+    """instance(pid, revision): the report of a process that started ten minutes ago."""
+    epoch = shop.head.epoch
+
+    def make(pid, revision, **fields):
+        known = {"id": f"i{pid}", "container": "c", "hostname": "web", "epoch": epoch, "age": 600}
+        return InstanceReport(pid=pid, revision=revision, **known | fields)
+
+    return make
+
+
+@pytest.fixture
+def report(shop, instance):
+    """report(pid, revision, ago=SECONDS): that instance reports, or did so earlier."""
+    from envvars.fleet import reporting
+
+    def send(pid, revision, ago=0, **fields):
+        shop.refresh_from_db()
+        now = timezone.now() - timedelta(seconds=ago)
+        reporting.report(shop, [instance(pid, revision, **fields)], now)
+
+    return send
+
+
+@pytest.fixture
+def pulse(db):
+    """pulse(since, until): a server took reports between those many seconds ago."""
+    from envvars.fleet import store
+
+    def run(since, until=0):
+        for ago in [*range(since, until, -5), until]:
+            store.pulse(timezone.now() - timedelta(seconds=ago))
+
+    return run
+
+
+@pytest.fixture
+def steady(pulse):
+    """Redis and a server have been up for two minutes."""
+    pulse(120)
+
+
+@pytest.fixture
+def flush(redis_server):
+    def empty():
+        with redis_server.client() as client:
+            client.flushdb()
+
+    return empty
+
+
+@pytest.fixture
+def redis_proxy(settings, redis_server, start_proxy):
+    proxy = start_proxy(redis_server.port)
+    settings.HYAC_REDIS_URL = proxy.reroute(settings.HYAC_REDIS_URL)
+    return proxy

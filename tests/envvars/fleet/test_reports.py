@@ -1,0 +1,125 @@
+import json
+from dataclasses import asdict
+
+import pytest
+
+from envvars import lifecycle
+from envvars.fleet import instances, store
+from tests.fixtures import SHOP
+
+pytestmark = pytest.mark.usefixtures("steady")
+
+
+def send(caller, *reports):
+    body = json.dumps({"version": 1, "instances": reports, "from_the_future": 1})
+    return caller.post(f"{SHOP}/reports/", body, content_type="application/json")
+
+
+def test_report_shows_among_the_instances(editor, viewer, app_token, instance):
+    editor.write(A="1")
+    first = asdict(instance(7, 1, labels={"zone": "a"}, restart_needed=["A"], read=["A"]))
+    second = asdict(instance(8, 0)) | {"from_the_future": True}
+    assert send(app_token("read"), second, first).status_code == 204
+
+    listed = viewer.get(f"{SHOP}/instances/").json()
+    assert (listed["state"], listed["revision"], listed["next"]) == ("known", 1, None)
+    assert first.items() <= listed["results"][0].items()
+    assert [(row["pid"], row["current"]) for row in listed["results"]] == [(7, True), (8, False)]
+
+
+def test_only_one_who_may_see_the_values_may_report(viewer, stranger, instance):
+    assert send(viewer, asdict(instance(1, 0))).status_code == 403
+    assert send(stranger, asdict(instance(1, 0))).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("pid", "x"), ("revision", 2**40), ("state", "dozing"), ("read", [1]), ("age", "nan")],
+)
+def test_malformed_report_is_refused_whole_and_names_the_field(editor, instance, field, value):
+    answer = send(editor, asdict(instance(1, 0)), asdict(instance(2, 0)) | {field: value})
+    assert answer.status_code == 400
+    assert answer.json()["errors"][0]["field"].endswith(field)
+    assert editor.get(f"{SHOP}/instances/").json()["results"] == []
+
+
+def test_odd_and_long_texts_are_mended(editor, instance):
+    labels = {f"label{number}": "\udcff" + "x" * 999 for number in range(99)}
+    odd = instance(1, 0, hostname="a\0\udcff", labels=labels, read=["K" * 999] * 2001)
+    assert send(editor, asdict(odd)).status_code == 204
+    [row] = editor.get(f"{SHOP}/instances/").json()["results"]
+    assert row["hostname"] == "a??"
+    assert (len(row["labels"]), row["labels"]["label0"]) == (64, "?" + "x" * 254)
+    assert row["read"] == ["K" * 255] * 2000
+
+
+def test_too_many_instances_are_refused_and_known_ones_go_on(editor, instance, monkeypatch):
+    assert send(editor, *[asdict(instance(1, 0))] * 501).status_code == 400
+    monkeypatch.setattr(store, "MAX_INSTANCES", 1)
+    statuses = [send(editor, asdict(instance(pid, 0))).status_code for pid in (1, 2, 1)]
+    assert statuses == [204, 409, 204]
+
+
+def test_instances_come_in_pages(editor, instance):
+    send(editor, *[asdict(instance(pid, 0)) for pid in (10, 9, 100)])
+    first = editor.get(f"{SHOP}/instances/?limit=2").json()
+    second = editor.get(first["next"]).json()
+    assert [row["pid"] for row in first["results"] + second["results"]] == [9, 10, 100]
+
+
+def test_ended_and_silent_instances_are_recent_but_not_live(shop, report):
+    report(1, 0)
+    report(2, 0, state="exited")
+    report(3, 0, state="crashed")
+    report(4, 0, ago=30)
+    assert [each.pid for each in instances.live(shop).instances] == [1]
+    recent = instances.recent(shop)
+    silent = [each.is_silent(recent.read_at) for each in recent.instances]
+    assert silent == [False, False, False, True]
+
+
+def test_old_instances_are_erased(shop, report, redis_server):
+    report(1, 0, ago=3700)
+    report(2, 0, ago=400, state="exited")
+    report(3, 0, ago=400, state="crashed")
+    report(4, 0)
+    with redis_server.client() as client:
+        assert sorted(client.hkeys(f"hyac:fleet:v1:{shop.pk}:reports")) == [b"i3", b"i4"]
+        assert all(client.ttl(key) > 0 for key in client.keys(f"*{shop.pk}*"))
+
+
+def test_new_application_with_an_old_id_has_no_instances(root, shop, report):
+    report(1, 0)
+    lifecycle.delete(root.actor, "shop")
+    assert instances.live(lifecycle.create(root.actor, "shop")).instances == []
+
+
+def test_many_applications_are_read_together(root, shop, report):
+    report(1, 0, read=["A"], restart_needed=["A"])
+    report(2, 1)
+    fleets = instances.live_many([lifecycle.create(root.actor, "blog"), shop])
+    assert fleets["blog"].instances == []
+    fleet = fleets["shop"]
+    first = fleet.instances[0]
+    assert fleet.reading("A") == fleet.needing_restart() == fleet.behind(first.epoch, 1) == [first]
+
+
+@pytest.mark.parametrize("fault", ["cut", "freeze"])
+def test_without_redis_writes_work_and_instances_are_unknown(editor, instance, redis_proxy, fault):
+    assert send(editor, asdict(instance(1, 0))).status_code == 204
+    getattr(redis_proxy, fault)()
+    assert editor.post(f"{SHOP}/changes/", {"set": {"A": "1"}}).status_code == 200
+    assert editor.get(f"{SHOP}/instances/").json()["state"] == "unknown"
+    assert editor.get(f"{SHOP}/revisions/1/delivery/").json()["state"] == "unknown"
+    assert send(editor, asdict(instance(1, 1))).json()["code"] == "fleet-unavailable"
+
+    redis_proxy.resume()
+    assert send(editor, asdict(instance(1, 1))).status_code == 204
+
+
+def test_emptied_redis_is_unknown_until_all_could_report_again(editor, report, flush, pulse):
+    report(1, 0, ago=60)
+    flush()
+    assert editor.get(f"{SHOP}/instances/").json()["state"] == "unknown"
+    pulse(8)
+    assert editor.get(f"{SHOP}/instances/").json()["state"] == "known"
