@@ -47,6 +47,11 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+class TooManyRequests(Refusal):
+    status = 429
+    code = "too-many-requests"
+
+
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"

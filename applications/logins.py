@@ -27,8 +27,12 @@ def _logged_out(request: HttpRequest, user: User | None, **_: Any) -> None:
 
 
 def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **_: Any) -> None:
-    # An unknown name is not kept: it is often a password that was typed in the wrong box.
+    audit.record(claimed_actor(credentials, request), "login.fail")
+
+
+def claimed_actor(credentials: dict[str, Any], request: HttpRequest | None) -> Actor:
+    """An unknown name is not kept: it is often a password that was typed in the wrong box."""
     actor = Actor("unknown", Origin.of(request, "admin"))
     if user := User.objects.filter(username=credentials.get("username") or "").first():
-        actor = replace(actor, name=user.username, username=user.username, user_id=user.pk.hex)
-    audit.record(actor, "login.fail")
+        return replace(actor, name=user.username, username=user.username, user_id=user.pk.hex)
+    return actor

@@ -11,7 +11,7 @@ from bson import ObjectId
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit, database, rate_limits
 from applications.access import Permission
 from applications.actors import Actor, Origin
 from applications.errors import Invalid, NotFound, Unauthenticated
@@ -83,6 +83,8 @@ def authenticate(text: str, origin: Origin) -> Actor:
     match = _TEXT.fullmatch(text)
     token = database.find_one(Token, {"lookup": match[1]}) if match else None
     if not token or not hmac.compare_digest(token.digest, _digest(text)):
+        # Counted only now, so a valid token is neither slowed nor refused for its neighbours.
+        rate_limits.UNKNOWN_TOKENS.count(rate_limits.network_of(origin.address))
         raise Unauthenticated("The token is not known here.")
     actor = _actor_of(token, origin)
     now = timezone.now()

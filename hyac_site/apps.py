@@ -1,5 +1,6 @@
 """Other people's Django apps, with the primary key that MongoDB needs."""
 
+from axes import apps as axes
 from django.contrib.admin import apps as admin
 from django.contrib.auth import apps as auth
 from django.contrib.contenttypes import apps as contenttypes
@@ -17,4 +18,8 @@ class AuthConfig(auth.AuthConfig):
 
 
 class ContentTypesConfig(contenttypes.ContentTypesConfig):
+    default_auto_field = OBJECT_ID
+
+
+class AxesConfig(axes.AppConfig):  # type: ignore[misc]
     default_auto_field = OBJECT_ID

@@ -9,6 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
 # Task name, and seconds between runs. A sweep that waited long is dropped: the next does its work.
 SWEEPS: dict[str, float] = {
     "hyac.backup.daily": 300,
+    "hyac.signin.forget_sessions": 3600,
     "envvars.rollouts.tasks.sweep": 1,
     "envvars.schedules.tasks.sweep": 1,
     "envvars.webhooks.tasks.sweep": 1,

@@ -7,6 +7,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from hyac_site.configuration import env, networks, required
+from hyac_site.signin_settings import *  # noqa: F403
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
 from runtime_watcher.sealing import Keyring, SealError
@@ -20,6 +21,8 @@ HYAC_KEYRING = required("HYAC_KEYRING")
 SECRET_KEY = required("HYAC_SECRET_KEY")
 HYAC_PUBLIC_URL = env.str("HYAC_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 HYAC_TRUSTED_PROXIES = env.list("HYAC_TRUSTED_PROXIES", default=[])
+HYAC_RATE_LIMIT_FAILURES = env.str("HYAC_RATE_LIMIT_FAILURES", "60/m")
+HYAC_RATE_LIMIT_API = env.str("HYAC_RATE_LIMIT_API", "")
 HYAC_BACKUP_DIR = env.str("HYAC_BACKUP_DIR", "")
 HYAC_BACKUP_KEEP = env.int("HYAC_BACKUP_KEEP", 14)
 HYAC_BACKUP_KEYRING = env.str("HYAC_BACKUP_KEYRING", "")
@@ -42,6 +45,7 @@ INSTALLED_APPS = [
     "envvars.admin",
     "envvars.backup",
     "envvars.rotation",
+    "envvars.signin",
     "envvars.groups",
     "envvars.reviews",
     "envvars.rollouts",
@@ -56,6 +60,12 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django_mongodb_backend",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "hyac_site.apps.AxesConfig",
     "corsheaders",
     "rest_framework",
     "drf_spectacular",
@@ -73,6 +83,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "envvars.signin.middleware.require_second_factor",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "envvars.admin.middleware.operator_time_zone",
 ]
@@ -117,7 +129,7 @@ DATABASES = {
 DATABASE_ROUTERS = ["django_mongodb_backend.routers.MongoRouter"]
 DEFAULT_AUTO_FIELD = "django_mongodb_backend.fields.ObjectIdAutoField"
 MIGRATION_MODULES = {
-    label: f"hyac_site.migrations.{label}" for label in ("admin", "auth", "contenttypes")
+    label: f"hyac_site.migrations.{label}" for label in ("account", "admin", "auth", "axes", "contenttypes", "mfa", "socialaccount")
 }
 
 CELERY_BROKER_URL = HYAC_REDIS_URL
@@ -138,6 +150,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 SESSION_COOKIE_AGE = 12 * 3600
+# The login form shows a lockout itself, so that no request pays for the middleware of axes.
+SILENCED_SYSTEM_CHECKS = ["axes.W002"]
 
 # The browser and the network
 
@@ -154,6 +168,7 @@ CORS_ALLOW_HEADERS = ["accept", "authorization", "content-type", "idempotency-ke
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 # Cookies ignore the port, and local stacks run side by side.
 SESSION_COOKIE_NAME = f"hyac_session_{_public.port or 'default'}"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
 if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_HSTS_SECONDS = 365 * 86400
@@ -182,6 +197,7 @@ REST_FRAMEWORK = {
         "envvars.api.authentication.LoginAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["envvars.api.authentication.HasActor"],
+    "DEFAULT_THROTTLE_CLASSES": ["envvars.api.throttling.CallerRate"],
     "DEFAULT_PARSER_CLASSES": ["envvars.api.parsing.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "envvars.api.pagination.Pages",

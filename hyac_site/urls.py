@@ -16,6 +16,7 @@ API = [
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),
+    path("admin/", include("envvars.signin.urls")),
     path("admin/", admin.site.urls),
     *(path("api/v1/", include(module)) for module in API),
 ]

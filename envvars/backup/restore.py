@@ -22,6 +22,7 @@ from envvars.backup.progress import Progress
 from envvars.models import Head
 from envvars.models.head import RESTORING
 from envvars.sealed import server_keyring
+from envvars.signin import second_factors
 from runtime_watcher.protocol.published import COLLECTION as PUBLISHED
 from runtime_watcher.sealing import Keyring, SealError
 
@@ -104,6 +105,7 @@ def _restore(
             later.keep_all()
             republish.renew_heads(later, keyring)
             with scratch.as_default():
+                second_factors.reseal(keyring)
                 count = republish.publish_all(actor, time.isoformat(), progress)
                 audit.record(actor, "backup.restore", notable=True, backup_time=time.isoformat())
             removed = _made_since(later)

@@ -13,12 +13,14 @@ from envvars import state as states
 from envvars.models import Head
 from envvars.rotation import app_keys
 from envvars.sealed import server_keyring
+from envvars.signin import second_factors
 from runtime_watcher.sealing import key_id_of
 
 
 def usage() -> Counter[str]:
     """For each key's id, how many things are sealed under it."""
-    return Counter(key_id for key_ids in _key_ids_by_head().values() for key_id in key_ids)
+    heads = Counter(key_id for key_ids in _key_ids_by_head().values() for key_id in key_ids)
+    return heads + second_factors.usage()
 
 
 def missing() -> list[str]:
@@ -39,9 +41,9 @@ def rewrap(actor: Actor, advance: Callable[[int, int], None] = lambda _done, _al
     for done, pk in enumerate(due, 1):
         database.transact(partial(_rewrap_application, pk))
         advance(done, len(due))
-    if due:
-        audit.record(actor, "keyring.rewrap", notable=True, key_id=current, count=len(due))
-    return len(due)
+    if count := len(due) + second_factors.reseal(server_keyring()):
+        audit.record(actor, "keyring.rewrap", notable=True, key_id=current, count=count)
+    return count
 
 
 def _key_ids_by_head() -> dict[Any, set[str]]:

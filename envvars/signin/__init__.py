@@ -1,0 +1,1 @@
+"""Signing in: passwords with a lockout, second factors, and OpenID Connect."""

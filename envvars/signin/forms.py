@@ -1,0 +1,65 @@
+from typing import Any
+
+from allauth.core import context
+from allauth.mfa.base import forms as allauth
+from django.contrib.admin.forms import AdminAuthenticationForm
+from django.core.exceptions import ValidationError
+
+from applications import database
+from envvars.signin import lockout
+
+# With a tolerance of one step, this many codes are valid at a time.
+_VALID_CODES = 3
+
+
+class PasswordForm(AdminAuthenticationForm):
+    def get_invalid_login_error(self) -> ValidationError:
+        assert self.request
+        if lockout.is_locked(self.request):
+            return ValidationError(lockout.message(), code="locked")
+        return ValidationError("The user name or the password is wrong.", code="invalid_login")
+
+
+class _Guarded(allauth.BaseAuthenticateForm):  # type: ignore[misc]
+    """Counts wrong codes, and lets each right one be used once, whichever server it reaches.
+
+    allauth does that with a cache and a row lock; here the first is not shared and the second
+    does nothing.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["code"].widget.attrs.update(autofocus=True, placeholder="")
+
+    def clean_code(self) -> str:
+        if not lockout.may_try_code(context.request, self.user):
+            raise ValidationError(lockout.message(), code="locked")
+        if not database.transact(self._accepts):
+            lockout.count_wrong_code(context.request, self.user)
+            raise ValidationError("This code is wrong, or was used before.", code="incorrect_code")
+        lockout.forget_wrong_codes(self.user)
+        return str(self.cleaned_data["code"])
+
+    def _accepts(self) -> bool:
+        try:
+            code = "".join(filter(str.isdecimal, super().clean_code()))
+        except ValidationError:
+            # Not raised, so that the transaction keeps the audit entry of the failure.
+            return False
+        found = self.authenticator
+        if found.type == found.Type.TOTP:
+            spent = found.data.get("spent", [])
+            if code in spent:
+                self._emit_authentication_failed(found)
+                return False
+            found.data["spent"] = [code, *spent][:_VALID_CODES]
+            found.save(update_fields=["data"])
+        return True
+
+
+class CodeForm(_Guarded, allauth.AuthenticateForm):  # type: ignore[misc]
+    pass
+
+
+class CodeAgainForm(_Guarded, allauth.ReauthenticateForm):  # type: ignore[misc]
+    pass

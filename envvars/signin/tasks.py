@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from envvars.signin.sessions import SessionStore
+
+
+@shared_task(name="hyac.signin.forget_sessions")
+def forget_expired_sessions() -> None:
+    SessionStore.clear_expired()

@@ -1,0 +1,20 @@
+"""Under /admin/, ahead of the panel. Of allauth's routes only these exist, so nobody can sign up."""
+
+from allauth.account import views as account
+from allauth.socialaccount import views as social
+from django.urls import include, path
+
+from envvars.signin import views
+
+urlpatterns = [
+    # At the address of the admin's own login, which knows no second factor and is never reached.
+    path("login/", views.Login.as_view(), name="account_login"),
+    path("login/cancel/", account.logout, name="account_logout"),
+    path("login/closed/", account.account_inactive, name="account_inactive"),
+    path("login/again/", account.reauthenticate, name="account_reauthenticate"),
+    path("second-factor/", include("allauth.mfa.urls")),
+    path("oidc/", social.connections, name="socialaccount_connections"),
+    path("oidc/cancelled/", social.login_cancelled, name="socialaccount_login_cancelled"),
+    path("oidc/<provider_id>/login/", views.oidc_login, name="openid_connect_login"),
+    path("oidc/<provider_id>/callback/", views.oidc_callback, name="openid_connect_callback"),
+]

@@ -1,0 +1,77 @@
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import requests
+from allauth.account.utils import perform_login
+from allauth.socialaccount.providers.openid_connect import views as openid_connect
+from django.conf import settings
+from django.contrib.auth import views as auth
+from django.contrib.auth.forms import AuthenticationForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from applications import rate_limits
+from applications.actors import Origin
+from applications.errors import TooManyRequests
+from envvars.signin import lockout
+from envvars.signin.forms import PasswordForm
+
+logger = logging.getLogger(__name__)
+
+
+class Login(auth.LoginView):
+    """Django's form, handed on to allauth, which asks for the second factor if there is one."""
+
+    template_name = "signin/login.html"
+    form_class = PasswordForm
+
+    def get_context_data(self, **more: Any) -> dict[str, Any]:
+        provider = settings.HYAC_OIDC_NAME if settings.HYAC_OIDC_ISSUER else ""
+        return super().get_context_data(provider=provider, **more)
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.user.is_staff:
+            return redirect(self.get_success_url())
+        return super().get(request, *args, **kwargs)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            rate_limits.FAILED_LOGINS.check(self._network())
+        except TooManyRequests as refusal:
+            context = self.get_context_data(form=PasswordForm(request), refusal=refusal.detail)
+            headers = {"Retry-After": refusal.extra["retry_after"]}
+            return self.render_to_response(context, status=refusal.status, headers=headers)
+        return super().post(request, *args, **kwargs)
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        url = self.get_success_url()
+        response: HttpResponse = perform_login(self.request, form.get_user(), redirect_url=url)
+        return response
+
+    def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
+        with contextlib.suppress(TooManyRequests):
+            rate_limits.FAILED_LOGINS.count(self._network())
+        response = super().form_invalid(form)
+        if lockout.is_locked(self.request):
+            response.status_code = TooManyRequests.status
+        return response
+
+    def _network(self) -> str:
+        return rate_limits.network_of(Origin.of(self.request, "admin").address)
+
+
+def _through_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
+        try:
+            return view(request, provider_id)
+        except requests.RequestException as error:
+            logger.warning("HYAC_OIDC_ISSUER does not answer (%s).", type(error).__name__)
+            return render(request, "socialaccount/authentication_error.html", status=502)
+
+    return guarded
+
+
+oidc_login = _through_provider(openid_connect.login)
+oidc_callback = _through_provider(openid_connect.callback)

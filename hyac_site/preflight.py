@@ -1,0 +1,124 @@
+"""What must hold before a server serves. A MongoDB that is merely away is waited for."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from pymongo import MongoClient
+from pymongo.errors import (
+    ConfigurationError,
+    ConnectionFailure,
+    PyMongoError,
+    ServerSelectionTimeoutError,
+)
+
+from applications import database, rate_limits
+from envvars.rotation import keyring
+from envvars.sealed import server_keyring
+
+logger = logging.getLogger(__name__)
+
+_NO_REPLICA_SET = (
+    "the MongoDB of HYAC_MONGO_URL is no replica set, so it has neither transactions nor change "
+    "streams. Start it with --replSet, and run rs.initiate() once."
+)
+_NOT_ALLOWED = {13, 18}
+
+
+class Unfit(Exception):
+    """Waiting will not mend it."""
+
+
+def enforce() -> None:
+    """Exit with one line if the server cannot work: now, or as soon as MongoDB answers."""
+    try:
+        _check_rates()
+        if _passes():
+            return
+    except Unfit as error:
+        sys.exit(f"error: {error}")
+    logger.warning("MongoDB does not answer yet. Requests get 503 until it does.")
+    threading.Thread(target=_enforce_later, name="preflight", daemon=True).start()
+
+
+def check_mongo(patience_seconds: int = 3) -> None:
+    """Raise Unfit, or PyMongoError if MongoDB is away."""
+    wait = 1000 * patience_seconds
+    client: MongoClient[dict[str, Any]]
+    try:
+        client = MongoClient(
+            settings.HYAC_MONGO_URL, serverSelectionTimeoutMS=wait, socketTimeoutMS=wait
+        )
+    except ValueError:
+        # The driver's text may quote the password.
+        raise Unfit("HYAC_MONGO_URL is malformed.") from None
+    with client:
+        try:
+            hello, build = client.admin.command("hello"), client.server_info()
+        except ServerSelectionTimeoutError:
+            # The driver forgets a server only after it has answered as no member of the set.
+            if not client.topology_description.server_descriptions():
+                raise Unfit(
+                    "no MongoDB of HYAC_MONGO_URL is in the replica set that it names."
+                ) from None
+            raise
+    if build["versionArray"] < [8]:
+        raise Unfit(f"HYAC_MONGO_URL leads to MongoDB {build['version']}; 8.0 is needed.")
+    if hello.get("isreplicaset"):
+        raise ConnectionFailure("its replica set awaits rs.initiate()")
+    if "setName" not in hello and hello.get("msg") != "isdbgrid":
+        raise Unfit(_NO_REPLICA_SET)
+
+
+def _enforce_later() -> None:
+    try:
+        while not _passes():
+            time.sleep(1)
+    except Unfit as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        # sys.exit would end only this thread.
+        os._exit(1)
+
+
+def _passes() -> bool:
+    """False while MongoDB is away."""
+    try:
+        check_mongo()
+        _check_migrated()
+        _check_keyring()
+    except (PyMongoError, DatabaseError) as error:
+        cause = database.driver_error(error)
+        if getattr(cause, "code", None) in _NOT_ALLOWED:
+            raise Unfit("MongoDB refuses the user or password of HYAC_MONGO_URL.") from None
+        if isinstance(cause, ConfigurationError) and "+srv" not in settings.HYAC_MONGO_URL:
+            raise Unfit(f"cannot use HYAC_MONGO_URL: {cause}") from None
+        return False
+    return True
+
+
+def _check_migrated() -> None:
+    executor = MigrationExecutor(connection)
+    if due := executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise Unfit(f"the database lacks {len(due)} migration(s). Run `manage.py migrate` first.")
+
+
+def _check_keyring() -> None:
+    if missing := keyring.missing():
+        raise Unfit(
+            f"the database is sealed with key {', '.join(missing)}, and HYAC_KEYRING has only "
+            f"{', '.join(server_keyring().keys)}. Put that key back in HYAC_KEYRING."
+        )
+
+
+def _check_rates() -> None:
+    for limit in rate_limits.UNKNOWN_TOKENS, rate_limits.API_REQUESTS:
+        try:
+            rate_limits.parse(getattr(settings, limit.setting))
+        except ValueError as error:
+            raise Unfit(f"{limit.setting} is malformed: {error}.") from None
