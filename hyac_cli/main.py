@@ -12,6 +12,7 @@ from hyac_cli.commands import (
     audit,
     changing,
     history,
+    keys,
     members,
     reading,
     stages,
@@ -40,6 +41,7 @@ app.add_typer(audit.app)
 app.add_typer(applications.app, name="applications")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(members.app, name="members")
+app.add_typer(keys.app, name="key")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

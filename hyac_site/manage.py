@@ -10,6 +10,13 @@ def main() -> None:
 
         sys.exit(watch(sys.argv[2:]))
 
+    if sys.argv[1:2] == ["new_key"]:
+        # The settings cannot be loaded before there is a first key.
+        from envvars.rotation.management.commands import new_key
+
+        new_key.Command().run_from_argv(sys.argv)
+        return
+
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 

@@ -129,7 +129,8 @@ DATABASES = {
 DATABASE_ROUTERS = ["django_mongodb_backend.routers.MongoRouter"]
 DEFAULT_AUTO_FIELD = "django_mongodb_backend.fields.ObjectIdAutoField"
 MIGRATION_MODULES = {
-    label: f"hyac_site.migrations.{label}" for label in ("account", "admin", "auth", "axes", "contenttypes", "mfa", "socialaccount")
+    label: f"hyac_site.migrations.{label}"
+    for label in ("account", "admin", "auth", "axes", "contenttypes", "mfa", "socialaccount")
 }
 
 CELERY_BROKER_URL = HYAC_REDIS_URL

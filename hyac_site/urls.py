@@ -7,6 +7,7 @@ API = [
     "envvars.gateway.api",
     "envvars.fleet.api",
     "envvars.files.api",
+    "envvars.rotation.api",
     "envvars.groups.api",
     "envvars.reviews.api",
     "envvars.rollouts.api",

@@ -16,9 +16,9 @@ from applications.actors import Actor
 from applications.errors import Conflict, Refusal
 from envvars.backup import contents, fence, rows
 from envvars.backup.archive import Manifest, Writer
-from envvars.backup.progress import Progress
 from envvars.models import Head
 from envvars.models.head import RESTORING
+from envvars.progress import Progress
 from envvars.sealed import server_keyring
 
 PARTIAL_SUFFIX = ".partial"

@@ -12,7 +12,7 @@ from pymongo.errors import DuplicateKeyError, PyMongoError
 from applications import database
 from applications.database import Document
 from applications.errors import Conflict
-from envvars.backup.progress import Progress
+from envvars.progress import Progress
 
 SECONDS = 10.0
 COLLECTION = "hyac_restore_lease"

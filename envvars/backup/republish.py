@@ -8,9 +8,9 @@ from applications.database import Document
 from applications.models import Application
 from envvars import state as states
 from envvars.backup.later import Later
-from envvars.backup.progress import Progress
 from envvars.models import Head
 from envvars.models.head import random_id
+from envvars.progress import Progress
 from envvars.rotation import app_keys
 from envvars.sealed import server_keyring
 from envvars.writing import publish

@@ -18,9 +18,9 @@ from applications.errors import Conflict, Refusal
 from envvars.backup import contents, fence, lease, republish, rows, staging, target
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.later import APPLICATIONS, AUDIT, MEMBERSHIPS, TOKENS, USERS, Later
-from envvars.backup.progress import Progress
 from envvars.models import Head
 from envvars.models.head import RESTORING
+from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from envvars.signin import second_factors
 from runtime_watcher.protocol.published import COLLECTION as PUBLISHED

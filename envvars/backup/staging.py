@@ -13,8 +13,8 @@ from applications import database
 from applications.database import Document
 from envvars.backup import rows
 from envvars.backup.archive import BadBackup, Manifest, Reader
-from envvars.backup.progress import Progress
 from envvars.models import Variable
+from envvars.progress import Progress
 
 
 class Staging:

@@ -7,8 +7,8 @@ from django.db.migrations.executor import MigrationExecutor
 from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Token, User
 from envvars.backup.later import TOKENS, USERS, Later
-from envvars.backup.progress import Progress
 from envvars.models import Revision
+from envvars.progress import Progress
 from envvars.rotation import keyring
 
 

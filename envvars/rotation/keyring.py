@@ -1,7 +1,6 @@
 """The server's keyring: which of its keys are in use, and moving everything to the first."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ from applications.errors import Conflict
 from applications.models import Application
 from envvars import state as states
 from envvars.models import Head
+from envvars.progress import Progress
 from envvars.rotation import app_keys
 from envvars.sealed import server_keyring
 from envvars.signin import second_factors
@@ -28,7 +28,7 @@ def missing() -> list[str]:
     return sorted(usage().keys() - server_keyring().keys.keys())
 
 
-def rewrap(actor: Actor, advance: Callable[[int, int], None] = lambda _done, _all: None) -> int:
+def rewrap(actor: Actor, progress: Progress) -> int:
     """Wrap everything under the first key, and return how many things that changed.
 
     Each is a transaction of its own, so this can be stopped and run again at any point.
@@ -38,9 +38,10 @@ def rewrap(actor: Actor, advance: Callable[[int, int], None] = lambda _done, _al
         raise Conflict(f"HYAC_KEYRING lacks key {', '.join(absent)}. Nothing was changed.")
     current = server_keyring().current.id
     due = [pk for pk, key_ids in _key_ids_by_head().items() if key_ids != {current}]
-    for done, pk in enumerate(due, 1):
+    progress.begin("Wrapping the keys of applications", len(due))
+    for pk in due:
         database.transact(partial(_rewrap_application, pk))
-        advance(done, len(due))
+        progress.advance()
     if count := len(due) + second_factors.reseal(server_keyring()):
         audit.record(actor, "keyring.rewrap", notable=True, key_id=current, count=count)
     return count

@@ -6,7 +6,6 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core import context
 from allauth.mfa.adapter import DefaultMFAAdapter
-from django.conf import settings
 from django.http import HttpRequest
 
 from applications.models import User
@@ -26,7 +25,6 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return super().pre_login(request, user, **options)
 
     def login(self, request: HttpRequest, user: User) -> None:
-        user.backend = settings.AUTHENTICATION_BACKENDS[-1]  # type: ignore[attr-defined]
         super().login(request, user)
         request.session[_LOGIN_TIME] = time.time()
 

@@ -13,11 +13,16 @@ _VALID_CODES = 3
 
 
 class PasswordForm(AdminAuthenticationForm):
+    error_messages = {
+        **AdminAuthenticationForm.error_messages,
+        "invalid_login": "The user name or the password is wrong.",
+    }
+
     def get_invalid_login_error(self) -> ValidationError:
         assert self.request
         if lockout.is_locked(self.request):
             return ValidationError(lockout.message(), code="locked")
-        return ValidationError("The user name or the password is wrong.", code="invalid_login")
+        return super().get_invalid_login_error()
 
 
 class _Guarded(allauth.BaseAuthenticateForm):  # type: ignore[misc]

@@ -1,5 +1,6 @@
-"""OpenID Connect. An identity is its issuer and subject: no name or address ever finds an account."""
+"""OpenID Connect. An identity is its issuer and subject: no name or address finds an account."""
 
+import copy
 import itertools
 import logging
 import re
@@ -7,6 +8,7 @@ import secrets
 from typing import Any
 
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from bson import ObjectId
 from django.conf import settings
 from django.http import HttpRequest
 
@@ -57,6 +59,13 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
         database.transact(work)
         return user
+
+    def serialize_instance(self, instance: Any) -> Any:
+        """For the session, while the second factor is awaited. allauth cannot do an ObjectId."""
+        if isinstance(instance.pk, ObjectId):
+            instance = copy.copy(instance)
+            instance.pk = str(instance.pk)
+        return super().serialize_instance(instance)
 
     def on_authentication_error(
         self, request: HttpRequest, provider: object, error: object = None, **more: Any

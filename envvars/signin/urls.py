@@ -1,4 +1,4 @@
-"""Under /admin/, ahead of the panel. Of allauth's routes only these exist, so nobody can sign up."""
+"""Under /admin/, ahead of the panel. Of allauth's routes only these exist: none to sign up."""
 
 from allauth.account import views as account
 from allauth.socialaccount import views as social

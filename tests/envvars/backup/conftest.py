@@ -10,7 +10,7 @@ def backup(db, tmp_path):
     """A file's `.path`, with `.make()` and `.restore()`."""
     from applications.actors import Actor
     from envvars.backup import dump, fence, restore
-    from envvars.backup.progress import Progress
+    from envvars.progress import Progress
 
     shell, path = Actor.system("manage.py", "command"), tmp_path / "one.backup"
     yield SimpleNamespace(

@@ -9,8 +9,8 @@ from applications.errors import Refusal
 from applications.models import AuditEntry
 from envvars.backup import daily, fence
 from envvars.backup.archive import Reader
-from envvars.backup.progress import Progress
 from envvars.backup.tasks import daily_backup
+from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from hyac_site.celery import SWEEPS
 

@@ -11,8 +11,8 @@ from applications.errors import Conflict, Refusal, Restoring
 from applications.models import AuditEntry, User
 from envvars import lifecycle
 from envvars.backup import fence, lease, rows
-from envvars.backup.progress import Progress
 from envvars.models import Head
+from envvars.progress import Progress
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring
 from tests.fixtures import SHOP, Caller, plain, published, snapshot

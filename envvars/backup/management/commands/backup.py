@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from envvars.backup import dump
-from envvars.backup.progress import Progress
+from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from envvars.shell import ServiceCommand
 

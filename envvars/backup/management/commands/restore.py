@@ -5,8 +5,8 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from applications.models import User
-from envvars.backup.progress import Progress
 from envvars.backup.restore import restore
+from envvars.progress import Progress
 from envvars.shell import ServiceCommand
 from runtime_watcher.sealing import Keyring, SealError
 

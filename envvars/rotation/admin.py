@@ -1,0 +1,42 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+
+from applications.access import Permission
+from applications.errors import Refusal
+from envvars import lifecycle
+from envvars.admin import registry
+from envvars.admin.views import ApplicationPage
+from envvars.rotation import app_keys
+
+_STEPS = {
+    "rotate": (app_keys.start, "The rotation has started. Both keys work until you finish it."),
+    "finish": (app_keys.finish, "The old key is retired."),
+    "cancel": (app_keys.cancel, "The rotation was cancelled."),
+}
+
+
+class KeyPage(ApplicationPage):
+    template_name = "rotation/key.html"
+    permission = Permission.MANAGE
+    tab = "key"
+
+    def context(self) -> dict[str, Any]:
+        return {"keys": app_keys.status(self.actor, self.app_id)}
+
+    def post(self, request: HttpRequest) -> HttpResponseBase:
+        step = request.POST.get("step")
+        if step == "reveal":
+            return self.render(setting=f"HYAC_APP_KEY={lifecycle.app_key(self.actor, self.app_id)}")
+        if step not in _STEPS:
+            raise Refusal("There is no such step.")
+        service, message = _STEPS[step]
+        try:
+            service(self.actor, self.app_id)
+        except Refusal as refusal:
+            return self.refused(refusal, self.url("key"))
+        return self.done(message, self.url("key"))
+
+
+registry.page("applications/<app_id>/key/", KeyPage, "key")
+registry.tab("Key", "key", order=85, permission=Permission.MANAGE)
