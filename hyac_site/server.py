@@ -42,6 +42,9 @@ def main() -> None:
     except ImproperlyConfigured as error:
         sys.exit(f"error: {error}")
 
+    from hyac_site import preflight
+
+    preflight.enforce()
     _allow_many_connections()
     config = uvicorn.Config(
         application,

@@ -24,7 +24,6 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         # Subjects are unique only within an issuer, and the setting may change.
         sociallogin.account.uid = f"{settings.HYAC_OIDC_ISSUER} {sociallogin.account.uid}"
         user = sociallogin.user
-        user.username = str(data.get("username") or data.get("email") or "")
         user.first_name = str(data.get("first_name") or "")[:150]
         user.last_name = str(data.get("last_name") or "")[:150]
         return user
@@ -46,7 +45,8 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def save_user(self, request: HttpRequest, sociallogin: Any, form: object = None) -> Any:
         """The new person may use the panel, and has no role and no other right."""
-        user, wanted = sociallogin.user, sociallogin.user.username
+        claims = sociallogin.provider.extract_common_fields(sociallogin.account.extra_data)
+        user, wanted = sociallogin.user, str(claims["username"] or claims["email"] or "")
         user.set_unusable_password()
 
         def work() -> None:

@@ -2,6 +2,7 @@
 
 from allauth.account import views as account
 from allauth.socialaccount import views as social
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from envvars.signin import views
@@ -9,6 +10,7 @@ from envvars.signin import views
 urlpatterns = [
     # At the address of the admin's own login, which knows no second factor and is never reached.
     path("login/", views.Login.as_view(), name="account_login"),
+    path("logout/", LogoutView.as_view()),
     path("login/cancel/", account.logout, name="account_logout"),
     path("login/closed/", account.account_inactive, name="account_inactive"),
     path("login/again/", account.reauthenticate, name="account_reauthenticate"),

@@ -112,7 +112,7 @@ def test_an_owner_rotates_in_the_panel(owner, server, page):
     page.get_by_role("button", name="Reveal the next key").click()
     new = page.locator(".code pre").inner_text().removeprefix("HYAC_APP_KEY=")
     page.get_by_role("button", name="Finish the rotation").click()
-    page.get_by_role("button", name="Confirm").click()
+    page.get_by_role("dialog").get_by_role("button", name="Finish").click()
 
     expect(page.get_by_text("The old key is retired")).to_be_visible()
     assert (opens(old), opens(new)) == (None, {"A": "1"})
