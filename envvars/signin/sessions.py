@@ -17,22 +17,22 @@ _OWNER, _NAME = "sign-in", "HYAC_SESSION"
 
 class SessionStore(db.SessionStore):
     def exists(self, session_key: str) -> bool:
-        return super().exists(_row_key(session_key))
+        return super().exists(row_key(session_key))
 
     def delete(self, session_key: str | None = None) -> None:
         if cookie := session_key or self.session_key:
-            super().delete(_row_key(cookie))
+            super().delete(row_key(cookie))
 
     def load(self) -> dict[str, Any]:
         rows = self.model.objects.filter(expire_date__gt=timezone.now())
-        if row := rows.filter(session_key=_row_key(self.session_key or "")).first():
+        if row := rows.filter(session_key=row_key(self.session_key or "")).first():
             return self.decode(row.session_data)
         self._session_key = None
         return {}
 
     def create_model_instance(self, data: dict[str, Any]) -> Any:
         row = super().create_model_instance(data)
-        row.session_key = _row_key(row.session_key)
+        row.session_key = row_key(row.session_key)
         return row
 
     def encode(self, session_dict: dict[str, Any]) -> str:
@@ -49,7 +49,8 @@ class SessionStore(db.SessionStore):
         return Keyring([Key(_derive("session data", self.session_key or ""))])
 
 
-def _row_key(cookie: str) -> str:
+def row_key(cookie: str) -> str:
+    """The `session_key` of this cookie's row."""
     return _derive("session row", cookie).hex()[:40]
 
 
