@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
-from applications.errors import Refusal
+from applications.errors import Invalid, Refusal
 from envvars.changes import MAX_REASON_LENGTH
 
 
@@ -48,3 +48,17 @@ class LocalTimeField(forms.DateTimeField):
         zone = timezone.get_current_timezone_name()
         bound.help_text = f"{self.help_text} Time zone: {zone}.".strip()
         return bound
+
+
+class ReasonForm(Form):
+    reason = ReasonField()
+
+
+class SearchForm(Form):
+    q = forms.CharField(required=False, max_length=255)
+
+    def text(self) -> str:
+        """What to look for. Something that cannot be searched for is refused."""
+        if not self.is_valid():
+            raise Invalid({"search": "it can have at most 255 characters, and no NUL"})
+        return str(self.cleaned_data["q"])

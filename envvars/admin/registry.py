@@ -139,6 +139,9 @@ def slot(
 
         application.banners   above each tab of an application
         variables.actions     buttons beside the editor's own
+        revision.delivery     under a revision that is shown or was just published: `number`
+        lifecycle.warnings    on the pages that archive, restore and delete
+        applications.status   a cell of each `application` in the list, which is `view.page`
         settings.sections     cards on an application's settings
         applications.actions  buttons above the list of applications
         audit.actions         buttons above the audit log; the filter is the query string

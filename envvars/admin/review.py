@@ -61,6 +61,8 @@ class ReviewPage(ApplicationPage):
     warnings: Sequence[str] = ()
     # Whether a conflict can be settled by reviewing again, against the latest revision.
     can_insist = True
+    conflict_advice = ""
+    wanted_label = "Yours"
 
     def write(self, options: Options) -> Outcome:
         raise NotImplementedError

@@ -51,11 +51,15 @@ def handle(error: Exception, _context: object) -> HttpResponse | None:
     if isinstance(error, Refusal):
         return respond(error)
     if isinstance(error, exceptions.ValidationError):
-        return respond(Invalid(dict(_causes(error.detail))))
+        return respond(invalid(error))
     if isinstance(error, exceptions.APIException):
         code = "unauthenticated" if error.status_code == 401 else error.default_code
         return respond(refusal_with(error.status_code, code.replace("_", "-"), str(error.detail)))
     return respond(Unavailable(_OUTAGE)) if database.is_outage(error) else None
+
+
+def invalid(error: exceptions.ValidationError) -> Invalid:
+    return Invalid(dict(_causes(error.detail)))
 
 
 def _causes(detail: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:

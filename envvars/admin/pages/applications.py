@@ -1,10 +1,104 @@
-from envvars.admin.views import Page
+"""The lists of applications and of groups, and making a new one."""
+
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+from django.http import HttpResponse
+from django.urls import reverse
+
+from applications import access, database
+from applications.errors import Forbidden
+from applications.models import Application
+from envvars import lifecycle
+from envvars.admin.forms import Form, SearchForm
+from envvars.admin.paging import Paged
+from envvars.admin.views import FormPage, Page
+from envvars.models import Head, Revision
 
 
 class Applications(Page):
-    template_name = "panel/base.html"
+    template_name = "panel/applications.html"
     section = "applications"
+    kind = Application.Kind.APPLICATION
+
+    @cached_property
+    def page(self) -> Paged[Application]:
+        found = access.visible_applications(self.actor).filter(
+            kind=self.kind, archived_at__isnull=not self.request.GET.get("archived")
+        )
+        if text := SearchForm(self.request.GET).text():
+            names = ("app_id", "name", "project", "stage")
+            matches = [(f"{name}__icontains", text) for name in names]
+            found = found.filter(Q(*matches, _connector=Q.OR))
+        return self.paged(found.order_by("app_id"))
+
+    def context(self) -> dict[str, Any]:
+        latest = _latest_revisions(self.page.rows)
+        return {
+            "kind": self.kind.value,
+            "new": reverse(f"admin:new-{self.kind.value}"),
+            "page": self.page,
+            "rows": [(application, latest.get(application.pk)) for application in self.page],
+        }
 
 
 class Groups(Applications):
     section = "groups"
+    kind = Application.Kind.GROUP
+
+
+def _latest_revisions(applications: list[Application]) -> dict[Any, Revision]:
+    heads = database.find(Head, {"_id": {"$in": [application.pk for application in applications]}})
+    wanted = [{"application_id": head.pk, "number": head.revision} for head in heads]
+    if not wanted:
+        return {}
+    found = database.find(Revision, {"$or": wanted}, projection={"changes": 0, "keys": 0})
+    return {revision.application_id: revision for revision in found}
+
+
+class DescriptionForm(Form):
+    name = forms.CharField(max_length=200)
+    description = forms.CharField(max_length=2000, required=False)
+    project = forms.CharField(
+        max_length=100,
+        required=False,
+        help_text="Applications of one project can be compared side by side.",
+    )
+    stage = forms.CharField(
+        max_length=100, required=False, help_text="Such as staging or production."
+    )
+
+
+class NewApplicationForm(DescriptionForm):
+    app_id = forms.CharField(
+        label="Id",
+        max_length=64,
+        required=False,
+        help_text="Commands and the API use it, and it never changes. Left empty, one is made up.",
+        widget=forms.TextInput({"class": "mono", "spellcheck": "false", "autocapitalize": "off"}),
+    )
+
+
+class NewApplication(FormPage):
+    template_name = "panel/new_application.html"
+    section = "applications"
+    form_class = NewApplicationForm
+    kind = Application.Kind.APPLICATION
+
+    def check(self) -> None:
+        if not self.actor.can_create_applications:
+            raise Forbidden("You may not create applications. A superuser can allow it.")
+
+    def context(self) -> dict[str, Any]:
+        return {"kind": self.kind.value, "cancel": reverse(f"admin:{self.section}")}
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        made = lifecycle.create(self.actor, kind=self.kind.value, **fields)
+        return self.done(f"Created {made.name}.", reverse("admin:variables", args=[made.app_id]))
+
+
+class NewGroup(NewApplication):
+    section = "groups"
+    kind = Application.Kind.GROUP

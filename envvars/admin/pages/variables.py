@@ -1,6 +1,116 @@
+"""The editor. Its draft is the page's own rows (static/panel/editor.js), and only there."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from rest_framework.exceptions import ValidationError
+
+from applications.access import Permission
+from applications.errors import Invalid
+from envvars import reading
+from envvars.admin import review
+from envvars.admin.forms import SearchForm
 from envvars.admin.views import ApplicationPage
+from envvars.api import problems
+from envvars.api.change_sets import ChangeSetSerializer, change_set_of
+from envvars.changes import ChangeSet
+from envvars.files import dotenv
+from envvars.reading import Row
+from envvars.writing.value_types import TYPES
 
 
 class Variables(ApplicationPage):
-    template_name = "panel/application.html"
+    template_name = "panel/variables.html"
     tab = "variables"
+
+    def context(self) -> dict[str, Any]:
+        listing = reading.listing(self.actor, self.app_id)
+        text = SearchForm(self.request.GET).text().lower()
+        page = self.paged([row for row in listing.rows if _matches(row, text)])
+        published = self.request.GET.get("published", "")
+        known = published.isdecimal() and len(published) < 10
+        return {
+            "listing": listing,
+            "page": page,
+            "rows": [_editable(row) for row in page],
+            "types": TYPES,
+            "csrf_cookie": settings.CSRF_COOKIE_NAME,
+            "published": int(published) if known and int(published) <= listing.revision else None,
+        }
+
+
+def _matches(row: Row, text: str) -> bool:
+    """Only what the page shows is searched, so a filter tells nothing about a secret."""
+    shown = (row.key, row.description, row.raw, row.source)
+    return any(text in part.lower() for part in shown if part)
+
+
+def _editable(row: Row) -> dict[str, Any]:
+    """The row, and what the editor compares its fields with to tell what was touched."""
+    stored = {
+        "key": row.key,
+        "value": row.raw,
+        "secret": row.raw is None,
+        "template": row.template,
+        "local": row.local,
+        "description": row.description,
+        "type": row.type,
+        "choices": row.choices,
+        "inherited": bool(row.source),
+    }
+    return {"row": row, "stored": json.dumps(stored)}
+
+
+class Reveal(ApplicationPage):
+    permission = Permission.REVEAL
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        key = request.POST.get("key", "")
+        row = reading.reveal(self.actor, self.app_id, [key])[key]
+        return JsonResponse({"raw": row.raw, "value": row.value})
+
+
+class Paste(ApplicationPage):
+    """Reads pasted dotenv text into rows for the draft. Nothing is stored."""
+
+    permission = Permission.WRITE
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        parsed = dotenv.read(request.POST.get("text", ""))
+        if not parsed.variables:
+            raise Invalid({"text": "it has no KEY=value line"})
+        listing = reading.listing(self.actor, self.app_id)
+        context = self.shell_context() | {
+            "rows": [_editable(row) for row in listing.rows if row.key in parsed.variables],
+            "values": list(parsed.variables.items()),
+            "warnings": parsed.warnings,
+        }
+        return render(request, "panel/pasted.html", context)
+
+
+class Draft(ApplicationPage):
+    """Takes the editor's draft to the review step. It comes as JSON, which keeps line breaks."""
+
+    permission = Permission.WRITE
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        try:
+            draft = ChangeSetSerializer(data=json.loads(request.POST.get("draft", "")))
+            draft.is_valid(raise_exception=True)
+        except (ValueError, RecursionError):
+            raise Invalid({"draft": "it is not JSON"}) from None
+        except ValidationError as error:
+            raise problems.invalid(error) from None
+        change_set = change_set_of(draft.validated_data)
+        return review.begin(self, change_set, warnings=list(_stray_spaces(change_set)))
+
+
+def _stray_spaces(change_set: ChangeSet) -> Iterator[str]:
+    """A slip of the Enter key or of a paste, which a masked diff would not show."""
+    for key, edit in change_set.set.items():
+        if edit.value and edit.value != edit.value.strip() and "\n" not in edit.value.strip():
+            yield f"The value of {key} starts or ends with a space or a line break."

@@ -1,7 +1,10 @@
+import shlex
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.template import Context
 from django.templatetags.static import static
 from django.urls import reverse
@@ -10,6 +13,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.timesince import timesince, timeuntil
 
 from applications.actors import Actor
+from applications.models import Application
 from envvars.admin import registry
 
 register = template.Library()
@@ -18,6 +22,12 @@ register = template.Library()
 @register.simple_tag
 def icon(name: str) -> str:
     """One of the symbols in static/panel/icons.svg."""
+    return _icon(name)
+
+
+# A page of the editor has hundreds.
+@cache
+def _icon(name: str) -> str:
     markup = '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>'
     return format_html(markup, static("panel/icons.svg"), name)
 
@@ -26,6 +36,19 @@ def icon(name: str) -> str:
 def code(text: str) -> dict[str, str]:
     """A block of code, with a button that copies it."""
     return {"text": text}
+
+
+@register.inclusion_tag("panel/code.html")
+def connect_command(application: Application | None, token: str = "YOUR_TOKEN") -> dict[str, str]:
+    """How to start a program under the watcher or, without one to watch, how to use `hyac`."""
+    if not application:
+        command = "hyac list --app-id YOUR_APPLICATION"
+    elif application.is_group:
+        command = f"hyac list --app-id {application.app_id}"
+    else:
+        command = f"hyac-watch --app-id {application.app_id} -- python app.py"
+    url = shlex.quote(settings.HYAC_PUBLIC_URL)
+    return code(f"export HYAC_URL={url}\nexport HYAC_TOKEN={token}\n{command}")
 
 
 @register.inclusion_tag("panel/empty.html")

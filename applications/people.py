@@ -1,0 +1,119 @@
+"""Opening, changing and closing people's accounts. These are for superusers."""
+
+import uuid
+from typing import Any
+
+from django.contrib.auth import password_validation
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+
+from applications import access, audit, database
+from applications.actors import Actor
+from applications.errors import Conflict, Invalid, NotFound
+from applications.models import User
+
+EDITABLE_FIELDS = ("email", "is_active", "is_superuser", "can_create_applications")
+
+
+def search(actor: Actor, text: str = "") -> QuerySet[User]:
+    access.require_superuser(actor)
+    found = User.objects.order_by("username")
+    return found.filter(Q(username__icontains=text) | Q(email__icontains=text)) if text else found
+
+
+def get(actor: Actor, user_id: uuid.UUID) -> User:
+    user = search(actor).filter(pk=user_id).first()
+    if not user:
+        raise NotFound("There is no such person.")
+    return user
+
+
+def create(actor: Actor, username: str, password: str = "", **fields: Any) -> User:
+    """`fields` are among EDITABLE_FIELDS. With no password, only single sign-on lets them in."""
+    access.require_superuser(actor)
+    username = User.normalize_username(username)
+    hashed = _hashed(password, User(username=username)) if password else make_password(None)
+
+    def work() -> User:
+        user = User(username=username, password=hashed, **fields)
+        _validate(user)
+        if User.objects.filter(username__iexact=username).exists():
+            raise Conflict(f"The name {username} is taken.", {"username": "this name is taken"})
+        user.save(force_insert=True)
+        audit.record(actor, "person.create", notable=user.is_superuser, to=username, given=fields)
+        return user
+
+    return database.transact(work)
+
+
+def update(actor: Actor, user_id: uuid.UUID, reason: str = "", **fields: Any) -> User:
+    """Change any of EDITABLE_FIELDS. A closed account's logins and personal tokens stop working."""
+
+    def work() -> User:
+        user = get(actor, user_id)
+        changed = {
+            name: fields[name]
+            for name in EDITABLE_FIELDS
+            if name in fields and fields[name] != getattr(user, name)
+        }
+        powers = changed.keys() & {"is_active", "is_superuser"}
+        if powers and user.pk.hex == actor.user_id:
+            raise Conflict("You cannot close or demote your own account. Ask another superuser.")
+        for name, value in changed.items():
+            setattr(user, name, value)
+        _validate(user)
+        if changed:
+            user.save(update_fields=changed)
+            audit.record(
+                actor,
+                "person.update",
+                reason=reason,
+                notable="is_superuser" in changed,
+                to=user.username,
+                changed=changed,
+            )
+        return user
+
+    return database.transact(work)
+
+
+def reset_password(actor: Actor, user_id: uuid.UUID, password: str) -> User:
+    """Set somebody's password, which ends their logins."""
+    return _store_password(actor, get(actor, user_id), password, "password.reset")
+
+
+def change_own_password(actor: Actor, current: str, password: str) -> User:
+    """Anybody may. It ends their logins, so the caller renews the one in use."""
+    access.require_person(actor)
+    user = User.objects.get(pk=actor.user_id)
+    if not user.check_password(current):
+        raise Invalid({"current": "this is not your current password"})
+    return _store_password(actor, user, password, "password.change")
+
+
+def _store_password(actor: Actor, user: User, password: str, action: str) -> User:
+    # Hashing is slow on purpose, so it stays outside the transaction.
+    user.password = _hashed(password, user)
+
+    def work() -> None:
+        user.save(update_fields=["password"])
+        audit.record(actor, action, notable=user.pk.hex != actor.user_id, to=user.username)
+
+    database.transact(work)
+    return user
+
+
+def _hashed(password: str, user: User) -> str:
+    try:
+        password_validation.validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid({"password": " ".join(error.messages)}) from None
+    return make_password(password)
+
+
+def _validate(user: User) -> None:
+    try:
+        user.clean_fields()
+    except ValidationError as error:
+        raise Invalid({name: " ".join(m) for name, m in error.message_dict.items()}) from None

@@ -1,0 +1,68 @@
+"""The audit log, filtered."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
+
+from applications import audit, database
+from applications.errors import Invalid
+from applications.models import AuditEntry
+from envvars.admin.forms import Form
+from envvars.admin.views import Page
+
+
+def _day(label: str) -> forms.DateField:
+    # At the calendar's very ends, a change of time zone overflows.
+    limits = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(9000, 1, 1))]
+    widget = forms.DateInput({"type": "date"})
+    return forms.DateField(label=label, required=False, validators=limits, widget=widget)
+
+
+class AuditFilter(Form):
+    person = forms.CharField(required=False, max_length=150)
+    app_id = forms.CharField(label="Application", required=False, max_length=64)
+    key = forms.CharField(required=False, max_length=255)
+    action = forms.CharField(required=False, max_length=64, widget=forms.Select)
+    since = _day("From")
+    until = _day("To")
+
+    def wanted(self) -> audit.Filter:
+        """Both days are included, as the operator's time zone has them."""
+        if not self.is_valid():
+            raise Invalid({name: " ".join(map(str, e)) for name, e in self.errors.items()})
+        fields = dict(self.cleaned_data)
+        for name, days in ("since", 0), ("until", 1):
+            if day := fields[name]:
+                zone = timezone.get_current_timezone()
+                fields[name] = datetime.combine(day + timedelta(days=days), time.min, zone)
+        return audit.Filter(**fields)
+
+
+class AuditLog(Page):
+    template_name = "panel/audit.html"
+    section = "audit"
+
+    def context(self) -> dict[str, Any]:
+        form = AuditFilter(self.request.GET)
+        page = self.paged(audit.search(self.actor, form.wanted()) if form.is_valid() else [])
+        actions = {*database.collection(AuditEntry).distinct("action"), form.data.get("action", "")}
+        choices = [(action, action or "Any") for action in sorted({"", *actions})]
+        form.fields["action"].widget.choices = choices
+        rows = [(entry, list(_facts(entry.detail))) for entry in page]
+        return {"form": form, "page": page, "rows": rows}
+
+
+def _facts(detail: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """An entry's details as flat pairs of text."""
+    for name, value in detail.items():
+        if isinstance(value, Mapping):
+            yield from _facts(value)
+        elif isinstance(value, bool):
+            yield name.replace("_", " "), "yes" if value else "no"
+        elif value not in (None, "", []) and (name, value) != ("kind", "change"):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            yield name.replace("_", " "), text

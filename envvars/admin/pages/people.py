@@ -1,0 +1,156 @@
+"""People's accounts, for superusers, and changing one's own password."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpResponse
+from django.urls import reverse
+
+from applications import access, people
+from applications.models import User
+from envvars.admin.forms import Form, ReasonField, SearchForm
+from envvars.admin.views import FormPage, Page
+
+
+def _password(label: str, purpose: str = "new-password", **options: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": purpose})
+    return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
+
+
+class RightsForm(Form):
+    email = forms.EmailField(required=False)
+    can_create_applications = forms.BooleanField(
+        required=False, label="May create applications", help_text="They own what they create."
+    )
+    is_superuser = forms.BooleanField(
+        required=False,
+        label="Superuser",
+        help_text="Manages people, and is an owner of every application.",
+    )
+
+
+class NewPersonForm(RightsForm):
+    field_order = ["username", "email", "password"]
+    username = forms.CharField(max_length=150, widget=forms.TextInput({"autocapitalize": "off"}))
+    password = _password(
+        "First password",
+        required=False,
+        help_text="At least 12 characters. Leave it empty if they use single sign-on.",
+    )
+
+
+class PersonForm(RightsForm):
+    is_active = forms.BooleanField(
+        required=False,
+        label="The account is open",
+        help_text="While it is closed, their logins and personal tokens do not work.",
+    )
+    reason = ReasonField()
+
+
+class PasswordForm(Form):
+    password = _password("New password", help_text="At least 12 characters.")
+    again = _password("New password again")
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.data.get("password"):
+            raise forms.ValidationError("The two passwords differ.")
+
+
+class OwnPasswordForm(PasswordForm):
+    field_order = ["current"]
+    current = _password("Current password", "current-password")
+
+
+class SuperuserPage(Page):
+    section = "people"
+
+    def check(self) -> None:
+        access.require_superuser(self.actor)
+
+
+class People(SuperuserPage):
+    template_name = "panel/people.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"page": self.paged(people.search(self.actor, SearchForm(self.request.GET).text()))}
+
+
+class NewPerson(FormPage, SuperuserPage):
+    template_name = "panel/form_page.html"
+    form_class = NewPersonForm
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "heading": "Add a person",
+            "lead": "They see nothing until an owner gives them a role in an application.",
+            "button": "Add person",
+            "cancel": reverse("admin:people"),
+        }
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        made = people.create(self.actor, **fields)
+        return self.done(f"Added {made.username}.", reverse("admin:person", args=[made.pk]))
+
+
+class PersonPage(FormPage, SuperuserPage):
+    person: User
+
+    def check(self) -> None:
+        self.person = people.get(self.actor, self.kwargs["user_id"])
+
+    @property
+    def home(self) -> str:
+        return reverse("admin:person", args=[self.person.pk])
+
+
+class Person(PersonPage):
+    template_name = "panel/person.html"
+    form_class = PersonForm
+
+    def initial(self) -> dict[str, Any]:
+        return {name: getattr(self.person, name) for name in people.EDITABLE_FIELDS}
+
+    def context(self) -> dict[str, Any]:
+        roles = self.person.memberships.select_related("application").order_by("created_at")
+        return {"person": self.person, "page": self.paged(roles)}
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        people.update(self.actor, self.person.pk, **fields)
+        return self.done("Saved.", self.home)
+
+
+class ResetPassword(PersonPage):
+    template_name = "panel/form_page.html"
+    form_class = PasswordForm
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "heading": f"Set a password for {self.person.username}",
+            "lead": "This logs them out everywhere, and stands out in the audit log.",
+            "button": "Set password",
+            "cancel": self.home,
+        }
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        people.reset_password(self.actor, self.person.pk, fields["password"])
+        return self.done(f"{self.person.username} has a new password.", self.home)
+
+
+class ChangePassword(FormPage):
+    template_name = "panel/form_page.html"
+    form_class = OwnPasswordForm
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "heading": "Change your password",
+            "lead": "This logs you out everywhere else.",
+            "button": "Change password",
+            "cancel": reverse("admin:index"),
+        }
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        user = people.change_own_password(self.actor, fields["current"], fields["password"])
+        update_session_auth_hash(self.request, user)
+        return self.done("Your password is changed.", reverse("admin:index"))

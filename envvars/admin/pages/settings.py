@@ -1,0 +1,87 @@
+"""An application's description and key, and archiving, restoring and deleting it."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.urls import reverse
+
+from applications.access import Permission
+from applications.errors import Invalid
+from envvars import lifecycle
+from envvars.admin.forms import ReasonForm
+from envvars.admin.pages.applications import DescriptionForm
+from envvars.admin.views import ApplicationPage, FormPage
+
+
+class OwnerPage(FormPage, ApplicationPage):
+    permission = Permission.MANAGE
+    tab = "settings"
+    form_class: Any = ReasonForm
+
+
+class Settings(OwnerPage):
+    template_name = "panel/settings.html"
+    form_class = DescriptionForm
+
+    def initial(self) -> dict[str, Any]:
+        return {name: getattr(self.application, name) for name in lifecycle.DESCRIPTIVE_FIELDS}
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        lifecycle.describe(self.actor, self.app_id, **fields)
+        return self.done("Saved.", self.url("settings"))
+
+
+class ApplicationKey(OwnerPage):
+    template_name = "panel/application_key.html"
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        key = lifecycle.app_key(self.actor, self.app_id, **fields)
+        return self.render(assignment=f"HYAC_APP_KEY={key}")
+
+
+class Archive(OwnerPage):
+    template_name = "panel/lifecycle.html"
+    verb = "Archive"
+    consequences = (
+        "Its variables can no longer be changed, and its tokens stop working. "
+        "Its values and history are kept, and you can restore it at any time."
+    )
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        lifecycle.archive(self.actor, self.app_id, **fields)
+        return self.done("", self.url("variables"))
+
+
+class Restore(OwnerPage):
+    template_name = "panel/lifecycle.html"
+    verb = "Restore"
+    consequences = (
+        "Its tokens work again and its variables are published again. "
+        "Programs that are still running get the current values when they reconnect."
+    )
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        lifecycle.restore(self.actor, self.app_id, **fields)
+        return self.done(f"Restored {self.application.name}.", self.url("variables"))
+
+
+class DeleteForm(ReasonForm):
+    confirmation = forms.CharField(label="Type its id to confirm")
+
+
+class Delete(OwnerPage):
+    template_name = "panel/lifecycle.html"
+    form_class = DeleteForm
+    verb = "Delete"
+    consequences = (
+        "Its variables, history, keys and tokens are erased, and this cannot be undone. "
+        "Its entries stay in the audit log."
+    )
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        if fields["confirmation"] != self.app_id:
+            raise Invalid({"confirmation": f"its id is {self.app_id}"})
+        lifecycle.delete(self.actor, self.app_id, fields["reason"])
+        page = "admin:groups" if self.application.is_group else "admin:applications"
+        return self.done(f"Deleted {self.application.name}.", reverse(page))
