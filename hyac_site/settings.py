@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "applications",
     "envvars",
     "envvars.admin",
+    "envvars.fleet",
     "envvars.backup",
     "envvars.rotation",
     "envvars.signin",

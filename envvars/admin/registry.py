@@ -5,7 +5,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from operator import attrgetter
@@ -49,6 +49,13 @@ class Filling:
     template: str
     order: int
     context: Callable[[Any], Mapping[str, Any] | None] | None
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    template: str
+    cells: Callable[[Sequence[Application]], Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,7 @@ NAVIGATION: list[Link] = []
 TABS: list[Tab] = []
 SLOTS: defaultdict[str, list[Filling]] = defaultdict(list)
 ATTENTION: list[Callable[[Actor], Iterable[Attention]]] = []
+COLUMNS: list[Column] = []
 WAYS: list[Way] = []
 
 
@@ -139,9 +147,8 @@ def slot(
 
         application.banners   above each tab of an application
         variables.actions     buttons beside the editor's own
-        revision.delivery     under a revision that is shown or was just published: `number`
+        revision.delivery     under a revision that is shown or was just published: `view.number`
         lifecycle.warnings    on the pages that archive, restore and delete
-        applications.status   a cell of each `application` in the list, which is `view.page`
         settings.sections     cards on an application's settings
         applications.actions  buttons above the list of applications
         audit.actions         buttons above the audit log; the filter is the query string
@@ -149,6 +156,13 @@ def slot(
         account.menu          links in the menu under the operator's name; there may be no view
     """
     insort(SLOTS[name], Filling(template, order, context), key=_BY_ORDER)
+
+
+def column(
+    label: str, template: str, cells: Callable[[Sequence[Application]], Sequence[Any]]
+) -> None:
+    """A column in the list of applications. `cells` gives `template` a `cell` for each."""
+    COLUMNS.append(Column(label, template, cells))
 
 
 def attention(source: Callable[[Actor], Iterable[Attention]]) -> None:

@@ -1,10 +1,9 @@
 """The lists of applications and of groups, and making a new one."""
 
-from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -12,6 +11,7 @@ from applications import access, database
 from applications.errors import Forbidden
 from applications.models import Application
 from envvars import lifecycle
+from envvars.admin import registry
 from envvars.admin.forms import Form, SearchForm
 from envvars.admin.paging import Paged
 from envvars.admin.views import FormPage, Page
@@ -22,9 +22,20 @@ class Applications(Page):
     template_name = "panel/applications.html"
     section = "applications"
     kind = Application.Kind.APPLICATION
+    columns = registry.COLUMNS
 
-    @cached_property
-    def page(self) -> Paged[Application]:
+    def context(self) -> dict[str, Any]:
+        page: Paged[Application] = self.paged(self._found())
+        latest = _latest_revisions(page.rows)
+        cells = [(column.template, column.cells(page.rows)) for column in self.columns]
+        rows = [
+            (application, latest.get(application.pk), [(name, each[at]) for name, each in cells])
+            for at, application in enumerate(page)
+        ]
+        new = reverse(f"admin:new-{self.kind.value}")
+        return {"kind": self.kind.value, "new": new, "page": page, "rows": rows}
+
+    def _found(self) -> QuerySet[Application]:
         found = access.visible_applications(self.actor).filter(
             kind=self.kind, archived_at__isnull=not self.request.GET.get("archived")
         )
@@ -32,21 +43,13 @@ class Applications(Page):
             names = ("app_id", "name", "project", "stage")
             matches = [(f"{name}__icontains", text) for name in names]
             found = found.filter(Q(*matches, _connector=Q.OR))
-        return self.paged(found.order_by("app_id"))
-
-    def context(self) -> dict[str, Any]:
-        latest = _latest_revisions(self.page.rows)
-        return {
-            "kind": self.kind.value,
-            "new": reverse(f"admin:new-{self.kind.value}"),
-            "page": self.page,
-            "rows": [(application, latest.get(application.pk)) for application in self.page],
-        }
+        return found.order_by("app_id")
 
 
 class Groups(Applications):
     section = "groups"
     kind = Application.Kind.GROUP
+    columns = []
 
 
 def _latest_revisions(applications: list[Application]) -> dict[Any, Revision]:

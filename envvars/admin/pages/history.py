@@ -44,8 +44,12 @@ class Timeline(HistoryPage):
 class OneRevision(HistoryPage):
     template_name = "panel/revision.html"
 
+    @property
+    def number(self) -> int:
+        return int(self.kwargs["number"])
+
     def context(self) -> dict[str, Any]:
-        entry = history.entry(self.application, self.kwargs["number"])
+        entry = history.entry(self.application, self.number)
         return super().context() | {"entry": entry, "page": self.paged(entry.changes)}
 
 

@@ -27,19 +27,23 @@ class Variables(ApplicationPage):
     template_name = "panel/variables.html"
     tab = "variables"
 
+    @property
+    def number(self) -> int:
+        """The revision that has just been published, or 0."""
+        given = self.request.GET.get("published", "")
+        return int(given) if given.isdecimal() and len(given) < 10 else 0
+
     def context(self) -> dict[str, Any]:
         listing = reading.listing(self.actor, self.app_id)
         text = SearchForm(self.request.GET).text().lower()
         page = self.paged([row for row in listing.rows if _matches(row, text)])
-        published = self.request.GET.get("published", "")
-        known = published.isdecimal() and len(published) < 10
         return {
             "listing": listing,
             "page": page,
             "rows": [_editable(row) for row in page],
             "types": TYPES,
             "csrf_cookie": settings.CSRF_COOKIE_NAME,
-            "published": int(published) if known and int(published) <= listing.revision else None,
+            "published": self.number if self.number <= listing.revision else 0,
         }
 
 
