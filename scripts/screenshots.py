@@ -81,7 +81,7 @@ def furnish(stack):
                 app_id=f"{project}-{stage}", name=name, project=project, stage=stage
             )
     stack.create_application({"DB_PASSWORD": "made-up"}, app_id="database", kind="group")
-    stack.call("POST", f"applications/{APP}/groups/", {"group": "database"})
+    stack.call("PUT", f"applications/{APP}/groups/database/", {})
     stack.create_token(APP)
     for number in range(70):
         change("search-staging", "Tune the ranking", {"BOOST": plain(str(number))})

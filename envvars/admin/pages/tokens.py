@@ -64,7 +64,9 @@ class Revoke(Page):
     def post(self, request: HttpRequest) -> HttpResponse:
         app_id = self.kwargs.get("app_id")
         tokens.revoke(self.actor, app_id, self.kwargs["token_id"])
-        back = reverse("admin:tokens", args=[app_id]) if app_id else reverse("admin:personal-tokens")
+        back = (
+            reverse("admin:tokens", args=[app_id]) if app_id else reverse("admin:personal-tokens")
+        )
         return self.done("The token is revoked.", back)
 
 
