@@ -2,15 +2,17 @@
 
 import enum
 import re
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from applications import database
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, NotFound
 from applications.models import Application, Membership, Role, Scope
 from applications.models.application import APP_ID_PATTERN
+
+M = TypeVar("M", bound=Model)
 
 
 class Permission(enum.Enum):
@@ -80,6 +82,14 @@ def visible_applications(actor: Actor) -> QuerySet[Application]:
     pks = permitted_pks(actor)
     found = Application.objects.all() if pks is None else Application.objects.filter(pk__in=pks)
     return found.filter(archived_at=None) if actor.scope else found
+
+
+def within(
+    actor: Actor, rows: QuerySet[M], permission: Permission = Permission.VIEW
+) -> QuerySet[M]:
+    """The rows whose `application` is one in which the actor has this permission."""
+    pks = permitted_pks(actor, permission)
+    return rows if pks is None else rows.filter(application_id__in=pks)
 
 
 def require_person(actor: Actor) -> None:

@@ -11,14 +11,19 @@ from hyac_cli.commands import (
     applications,
     audit,
     changing,
+    groups,
     history,
     keys,
     members,
+    proposals,
     reading,
+    rollouts,
+    schedules,
     stages,
     status,
     tokens,
     transfer,
+    webhooks,
 )
 from hyac_cli.exits import Code, Failure
 
@@ -42,6 +47,11 @@ app.add_typer(applications.app, name="applications")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(members.app, name="members")
 app.add_typer(keys.app, name="key")
+app.add_typer(groups.app, name="groups")
+app.add_typer(proposals.app, name="proposals")
+app.add_typer(rollouts.app, name="rollouts")
+app.add_typer(schedules.app, name="schedules")
+app.add_typer(webhooks.app, name="webhooks")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -62,6 +62,13 @@ def emit(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def result(document: object, sentence: str, as_json: bool) -> None:
+    if as_json:
+        emit(document)
+    else:
+        say(sentence)
+
+
 def verbatim(text: str) -> None:
     """Byte for byte into a pipe or a file, and made harmless on a terminal."""
     sys.stdout.flush()

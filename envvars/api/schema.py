@@ -36,7 +36,7 @@ class Schema(AutoSchema):
         return operation
 
     def get_tags(self) -> list[str]:
-        parts = self._tokenize_path()  # type: ignore[no-untyped-call]
+        parts = self._tokenize_path()
         return list(parts[1:2] if "{app_id}" in self.path and len(parts) > 1 else parts[:1])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -48,11 +49,25 @@ def of(application: Application, state: str = "") -> QuerySet[Proposal]:
     return (found.filter(state=state) if state else found).order_by("-created_at")
 
 
-def awaiting(actor: Actor) -> QuerySet[Proposal]:
-    """The open proposals that reach an application which the actor may change."""
-    found = Proposal.objects.filter(state=Proposal.State.OPEN).order_by("-created_at")
+def awaiting(actor: Actor, most: int) -> list[tuple[Proposal, str]]:
+    """Others' open proposals that the actor can approve, each with an application that waits."""
+    found = Proposal.objects.filter(state=Proposal.State.OPEN).exclude(user_id=actor.user_id)
     pks = access.permitted_pks(actor, Permission.WRITE)
-    return found if pks is None else found.filter(gates__overlap=pks)
+    if pks is not None:
+        found = found.filter(gates__overlap=pks)
+    gates = {}
+    for proposal in found.defer("change_set", "preview").order_by("-created_at")[:most]:
+        open_gates = set(proposal.gates) - set(proposal.approved_gates)
+        if mine := open_gates if pks is None else open_gates.intersection(pks):
+            gates[proposal] = min(mine)
+    names = dict(Application.objects.filter(pk__in=gates.values()).values_list("pk", "app_id"))
+    return [(proposal, names[pk]) for proposal, pk in gates.items() if pk in names]
+
+
+def time_of(proposal: Proposal) -> datetime | None:
+    """When a proposed schedule would apply."""
+    at = proposal.intent.get("at")
+    return datetime.fromisoformat(at) if at else None
 
 
 def review(actor: Actor, app_id: str, proposal_id: str) -> Review:

@@ -142,6 +142,8 @@ def _on_progress(trial: Trial, live: list[Sighting], canaries: list[Canary], now
             failure = f"The canary on {name} did not apply the change in {trial.apply_seconds:g} s."
             return Verdict(failure, canaries=canaries)
         return Verdict(wait=f"Waiting for {name} to apply the change.", canaries=canaries)
+    if checking := [sighting.name for sighting in live if sighting.report.health_pending]:
+        return Verdict(wait=f"Waiting for the health command on {checking[0]}.", canaries=canaries)
     if all(set(sighting.report.restart_needed) & set(trial.keys) for sighting in live):
         wait = "Every canary needs a restart to use the change, so it is still untried."
         return Verdict(wait=wait, canaries=canaries)

@@ -1,7 +1,7 @@
 """The sweep's step for one rollout. It is one transaction, so a killed worker loses nothing."""
 
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -17,11 +17,7 @@ from envvars.rollouts.sightings import Survey
 from envvars.state import State
 from envvars.webhooks import outbox
 from envvars.writing import publish
-from runtime_watcher.protocol.reports import REPORT_SECONDS
 from runtime_watcher.protocol.snapshot import Selector
-
-# Until every instance has had the time to report, an emptied Redis shows only part of the fleet.
-_REFILL = timedelta(seconds=REPORT_SECONDS + 1)
 
 
 def active() -> list[Any]:
@@ -50,7 +46,7 @@ def advance(rollout: Rollout, survey: Survey | None, now: datetime) -> None:
     rollout.healthy_since = None if verdict.wait else rollout.healthy_since or now
     if verdict.blind:
         rollout.watched_since = None
-    if survey and rollout.state == Rollout.State.RUNNING and now - survey.since > _REFILL:
+    if survey and survey.complete and rollout.state == Rollout.State.RUNNING:
         if rollout.aimed and _has_held(rollout, survey, now):
             if rollout.step + 1 == len(rollout.steps):
                 service.promote(actor, rollout, "Every step held.")

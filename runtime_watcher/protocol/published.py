@@ -63,13 +63,14 @@ class PublishedReader:
         snapshot = Snapshot(
             self._app_id,
             required(document, "epoch", str),
-            required(document, "revision", int),
+            # A plain int: BSON's own integer type cannot be handed to the program.
+            int(required(document, "revision", int)),
             variables(document),
             None
             if candidate is None
             else Candidate(
                 required(candidate, "rollout", str),
-                required(candidate, "revision", int),
+                int(required(candidate, "revision", int)),
                 variables(candidate),
                 Selector.from_json(required(candidate, "selector", dict)),
             ),

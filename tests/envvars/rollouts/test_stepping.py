@@ -171,14 +171,18 @@ def test_a_change_that_makes_canaries_exit_does_not_move_on_to_others(fleet, sta
     assert (fleet.run(40).step, fleet.canaries) == (0, first)
 
 
-def test_canaries_that_have_not_read_the_change_prove_nothing(fleet, start):
-    fleet.on_candidate = {"restart_needed": ["A"]}
+@pytest.mark.parametrize(
+    ("doubt", "note"),
+    [({"restart_needed": ["A"]}, "untried"), ({"health_pending": True}, "health command")],
+)
+def test_canaries_that_have_not_tried_the_change_prove_nothing(fleet, start, doubt, note):
+    fleet.on_candidate = doubt
     start()
 
     rollout = fleet.run(30)
 
     assert rollout.step == 0
-    assert "untried" in rollout.note
+    assert note in rollout.note
 
 
 def test_a_paused_rollout_does_not_widen_and_is_still_guarded(editor, fleet, start):

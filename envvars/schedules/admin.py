@@ -1,0 +1,120 @@
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils import timezone
+
+from applications import access
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Refusal
+from envvars import waiting
+from envvars.admin import registry
+from envvars.admin.durations import SecondsField
+from envvars.admin.forms import Form, LocalTimeField, ReasonField
+from envvars.admin.views import ApplicationPage
+from envvars.schedules import service
+from envvars.schedules.models import Schedule
+
+_ATTENTION_LINES = 20
+_OVERDUE = timedelta(seconds=30)
+
+
+class TimingForm(Form):
+    at = LocalTimeField(label="Apply at", required=False, help_text="Empty is now.")
+    duration_seconds = SecondsField(
+        label="Undo after", required=False, help_text="Such as 30m or 2h. Empty is never."
+    )
+
+
+class StopForm(Form):
+    reason = ReasonField()
+
+
+class Schedules(ApplicationPage):
+    template_name = "schedules/list.html"
+    tab = "schedules"
+
+    def context(self) -> dict[str, Any]:
+        page = self.paged(service.of(self.application), size=20)
+        previews = waiting.previews(self.application, page.rows)
+        return {
+            "page": page,
+            "schedules": list(zip(page, previews, strict=True)),
+            "overdue": timezone.now() - _OVERDUE,
+        }
+
+
+class Stop(ApplicationPage):
+    permission = Permission.WRITE
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form, stop = (
+            StopForm(request.POST),
+            service.end_now if "end" in request.POST else service.cancel,
+        )
+        reason = form.cleaned_data["reason"] if form.is_valid() else ""
+        try:
+            schedule = stop(self.actor, self.app_id, self.kwargs["schedule_id"], reason)
+        except Refusal as refusal:
+            return self.refused(refusal, self.url("schedules"))
+        return self.done(f"The schedule is {schedule.state}.", self.url("schedules"))
+
+
+def _create(publication: registry.Publication, fields: dict[str, Any]) -> tuple[str, str]:
+    app_id = publication.application.app_id
+    schedule, _ = service.create(
+        publication.actor,
+        app_id,
+        publication.change_set,
+        service.Timing(**fields),
+        override=publication.override,
+        idempotency_key=publication.idempotency_key,
+    )
+    if schedule:
+        return "Scheduled.", reverse("admin:schedules", args=[app_id])
+    return "It is scheduled once it is approved.", reverse("admin:proposals", args=[app_id])
+
+
+def _troubled(actor: Actor) -> Iterator[registry.Attention]:
+    now = timezone.now()
+    recent = Q(at__gt=now - timedelta(days=7)) | Q(until__gt=now - timedelta(days=7))
+    found = Schedule.objects.filter(
+        Q(recent, state=Schedule.State.FAILED) | Q(due_at__lt=now - _OVERDUE)
+    )
+    found = access.within(actor, found).select_related("application").order_by("-at")
+    for schedule in found[:_ATTENTION_LINES]:
+        app_id = schedule.application.app_id
+        yield registry.Attention(
+            "A schedule is overdue" if schedule.due_at else "A schedule failed",
+            reverse("admin:schedules", args=[app_id]),
+            app_id,
+            schedule.note or "Are Redis, the Celery worker and beat running?",
+            "danger",
+            schedule.due_at or schedule.at,
+        )
+
+
+registry.page("applications/<app_id>/schedules/", Schedules, "schedules")
+registry.page("applications/<app_id>/schedules/<schedule_id>/", Stop, "stop_schedule")
+registry.tab(
+    "Schedules",
+    "schedules",
+    order=60,
+    count=lambda application: service.of(application).filter(due_at__isnull=False).count(),
+)
+registry.attention(_troubled)
+registry.way(
+    registry.Way(
+        "schedule",
+        "Later, or for a while",
+        "At a set time, or until the old values return.",
+        "Schedule",
+        TimingForm,
+        _create,
+        order=20,
+    )
+)
