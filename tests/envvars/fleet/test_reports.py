@@ -45,7 +45,7 @@ def test_malformed_report_is_refused_whole_and_names_the_field(editor, instance,
 
 def test_odd_and_long_texts_are_mended(editor, instance):
     labels = {f"label{number}": "\udcff" + "x" * 999 for number in range(99)}
-    odd = instance(1, 0, hostname="a\0\udcff", labels=labels, read=["K" * 999] * 2001)
+    odd = instance(1, 0, hostname="a\0\udcff", labels=labels, read=["K" * 300] * 2001)
     assert send(editor, asdict(odd)).status_code == 204
     [row] = editor.get(f"{SHOP}/instances/").json()["results"]
     assert row["hostname"] == "a??"

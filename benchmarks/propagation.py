@@ -1,0 +1,95 @@
+"""Times a write until the last watcher has it, beside the plain design and etcd.
+
+It starts its own MongoDB, Redis, server and etcd. Run it on a quiet Linux host.
+"""
+
+import argparse
+import resource
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import watcher_cost
+from propagation_parts import measuring, systems
+
+# Each direct watcher costs MongoDB a connection and a thread.
+MOST_CHANGE_STREAMS = 200
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--writes", type=int, default=300, help="for each figure")
+    parser.add_argument("--many", type=int, default=200, help="watchers on every system")
+    parser.add_argument("--most", type=int, default=1000, help="on the gateway and on etcd")
+    parser.add_argument("--revisions", type=int, default=10_000)
+    options = parser.parse_args()
+    if min(vars(options).values()) < 1 or options.many > MOST_CHANGE_STREAMS:
+        parser.error(f"each number is at least 1, and --many at most {MOST_CHANGE_STREAMS}")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 64000), most_files))
+
+    print("Times are in ms. The last three columns are processor time for each write.\n")
+    print("| Watchers | System | Median | p99 | Server | MongoDB or etcd | Watchers |")
+    print("|---|---|---|---|---|---|---|")
+    with systems.services() as running:
+        targets = [*against_the_others(running, options), *as_it_grows(running, options)]
+    _, untracked, tracked = watcher_cost.result_of(sys.executable, "-c", watcher_cost.GETENV)
+    targets.append(
+        ratio("`os.getenv` with read tracking", tracked * 1e9, untracked * 1e9, 1.5, "ns")
+    )
+
+    print("\n| Figure | Measured | Target | Met |\n|---|---|---|---|")
+    for figure, measured, target, met in targets:
+        print(f"| {figure} | {measured} | at most {target} | {'yes' if met else 'no'} |")
+
+
+def against_the_others(running, options):
+    gateway, direct = systems.Gateway(running), systems.Direct(running)
+    plain, etcd, real = systems.Plain(running), systems.Etcd(running), systems.Real(running)
+    kibibytes = measuring.memory_of_a_listener(gateway, options.most)
+
+    one = timed([gateway, real, direct, plain, etcd], 1, options.writes)
+    yield ratio("1 watcher, median, to the plain design", one[gateway].median, one[plain].median, 3)
+    yield ratio("The same with a real `watch_env`", one[real].median, one[plain].median, 3)
+
+    many = timed([gateway, direct, plain, etcd], options.many, options.writes)
+    for other, name, limit in (plain, "the plain design", 0.25), (etcd, "etcd", 2):
+        for figure in "median", "p99":
+            ours, theirs = getattr(many[gateway], figure), getattr(many[other], figure)
+            yield ratio(f"{options.many} watchers, {figure}, to {name}", ours, theirs, limit)
+
+    most = timed([gateway, etcd], options.most, options.writes)
+    figure = f"{options.most:,} watchers, none missed, median, to etcd"
+    yield ratio(figure, most[gateway].median, most[etcd].median, 2)
+    yield "Server memory for each idle listener", f"{kibibytes:.1f} KiB", "50 KiB", kibibytes <= 50
+
+
+def as_it_grows(running, options):
+    small, large = systems.Gateway(running, 100), systems.Gateway(running, 1000)
+    small.name, large.name = f"{small.name}, 100 variables", f"{large.name}, 1,000 variables"
+    by_size = timed([small, large], 1, options.writes)
+    figure = "One key among 1,000 variables, to one among 100"
+    yield ratio(figure, by_size[large].median, by_size[small].median, 2)
+
+    early, late = measuring.write_times(running, options.revisions)
+    yield ratio(f"The write after {options.revisions:,} revisions, to after 10", late, early, 1.2)
+
+
+def timed(compared, watchers, writes):
+    timings = measuring.propagation(compared, watchers, writes)
+    for system, timing in timings.items():
+        spent = [timing.processor[kind] for kind in ("server", "store", "watchers")]
+        figures = [timing.median, timing.p99, *(ms / len(timing.milliseconds) for ms in spent)]
+        cells = [f"{watchers:,}", system.name, *(f"{ms:.2f}" if ms else "" for ms in figures)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    return timings
+
+
+def ratio(figure, ours, theirs, limit, unit="ms"):
+    measured = f"{ours / theirs:.2f} x ({ours:.1f} to {theirs:.1f} {unit})"
+    return figure, measured, f"{limit} x", ours <= limit * theirs
+
+
+if __name__ == "__main__":
+    main()
