@@ -26,7 +26,7 @@ RESIDENT = "int(open('/proc/self/statm').read().split()[1]) * os.sysconf('SC_PAG
 # Runs under the watcher, and starts Python with and without the hook, by turns.
 ATTACH = f"""
 import json, os, subprocess, sys, time
-hooked = {{k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}}
+hooked = dict(os.environ)
 plain = {{k: v for k, v in hooked.items() if k not in ("PYTHONPATH", "HYAC_WATCHER")}}
 command = [sys.executable, "-c", {f"import os; print({RESIDENT})"!r}]
 def start(env):
@@ -44,9 +44,9 @@ os.environ["KEY"] = "value"
 def timed(kind, tracking, statement):
     environ.install(tracking)
     os.environ.__class__ = kind
-    return timeit.timeit(statement, "import os", number=50_000) / 50_000
+    return timeit.timeit(statement, "import os", number=5000) / 5000
 kinds = [(plain, False), (environ.AtomicEnviron, False), (environ.AtomicEnviron, True)]
-rounds = [[timed(*kind, "os.getenv('KEY')") for kind in kinds] for _ in range(15)]
+rounds = [[timed(*kind, "os.getenv('KEY')") for kind in kinds] for _ in range(200)]
 print(json.dumps([min(column) for column in zip(*rounds)]))
 """
 

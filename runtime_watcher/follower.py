@@ -84,6 +84,7 @@ class Follower:
                     return
                 reconciler.check(item, self._app_id, self._latest.variables if self._latest else {})
                 self._latest = item
-                self._emit(Arrival(item, began))
+                # The cache first: a command that ends at once would take the write along.
                 if self._cache:
                     self._cache.save(item)
+                self._emit(Arrival(item, began))

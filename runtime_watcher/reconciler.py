@@ -32,9 +32,15 @@ class OwnWrite:
     epoch: str
     revision: int
     acknowledged_at: float
+    # The epoch that this container held when it sent the write.
+    epoch_before: str
 
     def is_in(self, snapshot: Snapshot) -> bool:
         return snapshot.epoch == self.epoch and snapshot.revision >= self.revision
+
+    def is_owed(self, snapshot: Snapshot) -> bool:
+        """Whether `snapshot` is from before the write. One from a later restore is not."""
+        return not self.is_in(snapshot) and snapshot.epoch in (self.epoch, self.epoch_before)
 
 
 def check(snapshot: Snapshot, app_id: str, sound: Mapping[str, str]) -> None:

@@ -24,6 +24,8 @@ ADDRESS_VARIABLE = "HYAC_WATCHER"
 _MARSHAL_VERSION = 4  # Read by every supported Python.
 _LENGTH_BYTES = 4
 _SEND_SECONDS = 5.0
+# The program may have put back the default action, which is to die.
+_NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
 
 
 class Address:
@@ -66,7 +68,7 @@ class Link:
         try:
             self._socket.settimeout(_SEND_SECONDS)
             self._socket.connect(address.path)
-            self._socket.sendall(address.knock, getattr(_socket, "MSG_NOSIGNAL", 0))
+            self._socket.sendall(address.knock, _NO_SIGPIPE)
         except OSError:
             self.close()
             raise
@@ -75,7 +77,13 @@ class Link:
         with self._sending:
             self._check()
             self._socket.settimeout(_SEND_SECONDS)
-            self._socket.sendall(encode(message), getattr(_socket, "MSG_NOSIGNAL", 0))
+            frame = encode(message)
+            try:
+                self._socket.sendall(frame, _NO_SIGPIPE)
+            except BaseException:
+                # Half a message may be out, and nothing after it would make sense.
+                self._socket.shutdown(_socket.SHUT_RDWR)
+                raise
 
     def receive(self, timeout: float) -> list[Message]:
         """What has arrived within `timeout`. The supervisor's proof shows as an "open" message."""

@@ -35,10 +35,14 @@ def _run_the_shadowed_module() -> None:
 
 if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
+    # Compiling the agent anew in every process would cost several times what loading it does.
+    # The program's setting is about the program's files, and is back before any is imported.
+    _no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:
         if sys.version_info >= (3, 9):  # noqa: UP036
             _attach()
         else:
             sys.stderr.write("hyac-watch: this Python is older than 3.9 and follows no changes\n")
     finally:
+        sys.dont_write_bytecode = _no_bytecode
         _run_the_shadowed_module()

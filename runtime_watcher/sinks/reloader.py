@@ -71,6 +71,8 @@ class Reloader:
             return
         logger.info("restarting the command")
         await self._command.end_for_restart()
+        if self._command.stopping:
+            return
         self._hold_the_target()
         self._command.start(self._held.variables)
         self._instance.pid = self._command.pid

@@ -16,7 +16,7 @@ from runtime_watcher.supervisor.options import Options
 logger = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
-PASSED_SIGNALS = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH, signal.SIGALRM)
+_PASSED_SIGNALS = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH, signal.SIGALRM)
 # What a command leaves behind when it ends of itself gets this long, so that we still exit at once.
 _LEFTOVER_SECONDS = 1.0
 
@@ -48,6 +48,13 @@ class Command:
         self._child.exited.add_done_callback(lambda _: self._exited())
         terminal.lend(self.pid)
 
+    def take_over_signals(self) -> None:
+        for number in STOP_SIGNALS:
+            self._loop.add_signal_handler(number, self.stop, number)
+        for number in _PASSED_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves SIGHUP.
+                self._loop.add_signal_handler(number, self.send, number)
+
     def send(self, number: int) -> None:
         self._child.send(number)
 
@@ -65,8 +72,6 @@ class Command:
         self._ask_to_end(signal.SIGTERM)
         await asyncio.shield(self._child.exited)
         await self.clear_up()
-        if self.stopping:
-            raise asyncio.CancelledError
 
     async def clear_up(self) -> None:
         left = self._deadline - monotonic() if self._deadline else 0

@@ -126,7 +126,7 @@ class Feed:
         self._own_writes = {
             key: write
             for key, write in self._own_writes.items()
-            if not write.is_in(self.snapshot) and arrival.connected_at < write.acknowledged_at
+            if write.is_owed(self.snapshot) and arrival.connected_at < write.acknowledged_at
         }
         if self.status.state != LIVE:
             logger.info("following %s again", self.settings.app_id)
@@ -143,9 +143,12 @@ class Feed:
             self._write_file()
             self._announce(previous)
 
-    def _announce(self, previous: Target) -> None:
+    def _tell_listeners(self) -> None:
         for listener in self.on_target.copy():
             listener()
+
+    def _announce(self, previous: Target) -> None:
+        self._tell_listeners()
         target = self.target
         logger.info(
             "revision %d%s: %s",
@@ -171,7 +174,8 @@ class Feed:
         self._write_file()
         if self.file_is_current:
             self._complaint = ("", 0.0)
-            self._announce(self.target)
+            logger.info("%s is current again", self.settings.write_file)
+            self._tell_listeners()
 
     def _complain(self, error: WatcherError) -> None:
         text, since = self._complaint

@@ -14,7 +14,7 @@ _IS_LINUX = sys.platform == "linux"
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 # Positions in /proc/PID/stat, counted from the field after the command's name.
-_STATE, _PARENT, _ENVIRON_START, _EXIT_CODE = 0, 1, 47, 49
+_STATE, _PARENT, _ENVIRON_START, _ENVIRON_END, _EXIT_CODE = 0, 1, 47, 48, 49
 
 
 def startup_environment() -> dict[str, str]:
@@ -33,8 +33,8 @@ def hide_credentials() -> None:
     if not stat:
         return
     # /proc/PID/environ shows the original block, which unsetenv leaves as it is.
-    address = int(stat[_ENVIRON_START])
-    for entry in Path("/proc/self/environ").read_bytes().split(b"\0") if address else ():
+    address, end = int(stat[_ENVIRON_START]), int(stat[_ENVIRON_END])
+    for entry in ctypes.string_at(address, end - address).split(b"\0"):
         if is_private(os.fsdecode(entry.partition(b"=")[0])):
             ctypes.memset(address, 0, len(entry))
         address += len(entry) + 1

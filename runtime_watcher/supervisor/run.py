@@ -14,7 +14,7 @@ from runtime_watcher.reconciler import Target
 from runtime_watcher.settings import Settings
 from runtime_watcher.sinks.hub import listen
 from runtime_watcher.sinks.reloader import Reloader
-from runtime_watcher.supervisor.command import PASSED_SIGNALS, STOP_SIGNALS, Command
+from runtime_watcher.supervisor.command import STOP_SIGNALS, Command
 from runtime_watcher.supervisor.instances import is_crash
 from runtime_watcher.supervisor.options import HOT, Options
 from runtime_watcher.supervisor.service import Service
@@ -28,17 +28,22 @@ async def supervise(settings: Settings, options: Options, container: Mapping[str
     address = Address.generate(settings.app_id)
     service = Service(settings, options, container, address)
     loop = asyncio.get_running_loop()
-    signals: asyncio.Queue[int] = asyncio.Queue()
+    stopped: asyncio.Future[int] = loop.create_future()
+
+    def stop(number: int) -> None:
+        if not stopped.done():
+            stopped.set_result(number)
+
     for number in STOP_SIGNALS:
-        loop.add_signal_handler(number, signals.put_nowait, number)
+        loop.add_signal_handler(number, stop, number)
     async with service.running(listen(address)):
-        started, stopped = asyncio.create_task(service.start()), asyncio.create_task(signals.get())
+        started = asyncio.create_task(service.start())
         await asyncio.wait([started, stopped], return_when=asyncio.FIRST_COMPLETED)
         if stopped.done():
             return 128 + stopped.result()
         started.result()
         if options.command:
-            return await _run_command(service, options)
+            return await _run_command(service, options, stopped)
         _follow_alone(service)
         await stopped
         return 0
@@ -62,15 +67,14 @@ def _follow_alone(service: Service) -> None:
     )
 
 
-async def _run_command(service: Service, options: Options) -> int:
-    feed, loop = service.feed, asyncio.get_running_loop()
+async def _run_command(service: Service, options: Options, stopped: asyncio.Future[int]) -> int:
+    feed = service.feed
     command = Command(options, service.children, service.environment)
     first = feed.target
     command.start(first.variables)
-    for number in STOP_SIGNALS:
-        loop.add_signal_handler(number, command.stop, number)
-    for number in PASSED_SIGNALS:
-        loop.add_signal_handler(number, command.send, number)
+    command.take_over_signals()
+    # For a signal that was already on its way to the earlier handler.
+    stopped.add_done_callback(lambda _: command.stop(stopped.result()))
     service.health.judge(feed.target.variables)
     if options.mode == HOT:
         service.instances.command_pid = command.pid

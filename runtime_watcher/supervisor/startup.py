@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from dataclasses import replace
 from time import monotonic
 
 from runtime_watcher.errors import Refused, Unavailable, WatcherError
@@ -35,7 +36,8 @@ async def first_snapshot(
     logger.warning(
         "starting from the cache %s, at revision %d: %s", settings.cache, cached.revision, item
     )
-    return cached, str(item)
+    # Its rollout may have been rolled back since.
+    return replace(cached, candidate=None), str(item)
 
 
 async def _wait_for_source(

@@ -29,12 +29,15 @@ class Writer:
 
     async def write(self, key: str, value: str, reason: str) -> int:
         """Return the revision, once the value is in the target."""
+        if not self._feed.ready:
+            raise NotStored("nothing was stored: the watcher is still waiting for its source")
         if problem := limits.key_problem(key):
             raise NotStored(f"nothing was stored: {problem}")
         if problem := limits.value_problem(value):
             raise NotStored(f"{key} was not stored: {problem}")
         if is_refused(key, self._feed.settings):
             raise NotStored(f"{key} was not stored: it can load code, and needs --allow-key {key}")
+        epoch_before = self._feed.snapshot.epoch
         answer = await self._post(key, {"set": {key: value}, "reason": reason})
         if isinstance(answer, dict) and answer.get("proposal"):
             raise NotStored(
@@ -45,7 +48,7 @@ class Writer:
             epoch, revision = required(answer, "epoch", str), required(answer, "revision", int)
         except ProtocolError as error:
             raise Unavailable(f"{key} may or may not be stored: in the answer, {error}") from None
-        await self._deliver(OwnWrite(key, value, epoch, revision, monotonic()))
+        await self._deliver(OwnWrite(key, value, epoch, revision, monotonic(), epoch_before))
         return revision
 
     async def _post(self, key: str, change: object) -> Any:
@@ -72,7 +75,7 @@ class Writer:
         arrived = asyncio.Event()
 
         def look() -> None:
-            if write.is_in(self._feed.snapshot):
+            if not write.is_owed(self._feed.snapshot):
                 arrived.set()
 
         look()
@@ -82,5 +85,5 @@ class Writer:
                 await asyncio.wait_for(arrived.wait(), _DELIVERY_SECONDS)
         finally:
             self._feed.on_target.remove(look)
-        if not write.is_in(self._feed.snapshot):
+        if write.is_owed(self._feed.snapshot):
             self._feed.hold(write)

@@ -10,7 +10,6 @@ from runtime_watcher.sealing import Key
 from runtime_watcher.settings import Settings
 from tests.runtime_watcher.support.golden import FIXTURES, SNAPSHOT
 from tests.runtime_watcher.support.watching import PROBE
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -81,10 +80,11 @@ def test_another_applications_cache_is_refused_and_left_alone(settings, caplog):
 
 
 @pytest.mark.parametrize("outage", ["cut", "freeze"])
-def test_command_starts_from_the_cache_and_catches_up(scripted, probe, start_proxy, path, outage):
-    first = probe(scripted, "--cache", path)
-    wait_until(path.exists)
-    first.stop()
+def test_command_starts_from_the_cache_and_catches_up(
+    scripted, watch, probe, start_proxy, path, outage
+):
+    scripted.offer({"GREETING": "a candidate that is rolled back meanwhile"})
+    assert watch(scripted, "--cache", path, "--", "true").wait() == 0
     scripted.change({"GREETING": "during the outage"})
     proxy = start_proxy(scripted.port)
     getattr(proxy, outage)()
@@ -110,9 +110,7 @@ def test_without_a_sound_cache_the_watcher_gives_up_at_its_timeout(scripted, wat
 
 
 def test_only_the_servers_own_refusal_erases_the_cache(scripted, probe, watch, path):
-    first = probe(scripted, "--cache", path)
-    wait_until(path.exists)
-    first.stop()
+    assert watch(scripted, "--cache", path, "--", "true").wait() == 0
 
     scripted.answers["stream"] = (404, b"<html>a proxy's page</html>")
     probe(scripted, "--cache", path).stop()

@@ -3,6 +3,8 @@
 import re
 import sys
 
+import pytest
+
 from tests.runtime_watcher.support.watching import PROBE
 from tests.support.processes import ROOT
 
@@ -28,6 +30,7 @@ def test_library_examples_store_their_values(scripted, run):
         assert scripted.variables["BATCH_SIZE"] == stored
 
 
+@pytest.mark.slow
 def test_pool_is_swapped_on_a_good_password_and_kept_on_a_bad_one(scripted, probe, start_mongo):
     mongo = start_mongo(password="root-password")
     with mongo.client() as client:

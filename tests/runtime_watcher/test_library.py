@@ -145,6 +145,16 @@ def test_older_snapshot_never_undoes_a_write(scripted, program):
     program.wait_to_have("GREETING", "later")
 
 
+def test_restore_undoes_a_write_that_was_never_delivered(scripted, program):
+    scripted.answers["changes"] = (200, {"revision": 9, "epoch": "first"})
+    program.ask("watcher.set('GREETING', 'written')")
+
+    scripted.epoch = "restored"
+    scripted.publish()
+
+    program.wait_to_have("GREETING", "hello")
+
+
 def test_write_that_is_not_stored_says_why_and_changes_nothing(scripted, program):
     def failure(arguments="'GREETING', 'new'"):
         found = program.ask(f"watcher.set({arguments})")

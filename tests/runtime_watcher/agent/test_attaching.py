@@ -144,8 +144,8 @@ def test_socket_tells_nothing_without_its_secret(scripted, probe):
 
 
 def test_command_without_python_is_warned_of_and_never_shown_as_current(scripted, watch):
-    process = watch(scripted, "--", "cat")
-    process.wait_for_log("revision 1")
+    process = watch(scripted, "--", "sh", "-c", "echo up; exec cat")
+    process.wait_for("^up")
     scripted.change({"GREETING": "changed"})
 
     process.wait_for_log("no Python process has attached.*--on-change restart.*signal:HUP")

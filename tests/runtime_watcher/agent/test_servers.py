@@ -70,6 +70,7 @@ def test_every_worker_follows_over_one_connection(scripted, run, server):
     assert "Traceback" not in site.process.output
 
 
+@pytest.mark.slow
 def test_100_changes_reach_4_gunicorn_workers_with_no_failed_request(published, run):
     site = Site(lambda *words, cwd: run(published, *words, cwd=cwd), [*HOT, *GUNICORN], workers=4)
 

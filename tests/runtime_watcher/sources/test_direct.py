@@ -129,6 +129,7 @@ def test_server_keyring_opens_the_document_too(published, probe):
     assert program.get("HYAC_KEYRING") is None
 
 
+@pytest.mark.slow
 def test_find_and_change_stream_on_one_collection_are_enough(start_mongo, publish_at, watch, probe):
     mongo = start_mongo(password="root-password")
     published = publish_at(mongo.url("hyac"))
@@ -178,6 +179,7 @@ def test_malformed_credential_is_named_and_not_repeated(published, watch, name, 
     assert "hunter2" not in line
 
 
+@pytest.mark.slow
 def test_mongodb_that_is_no_replica_set_is_one_line(start_mongo, publish_at, watch):
     mongo = start_mongo(replica_set=None)
     published = publish_at(mongo.url("hyac"))

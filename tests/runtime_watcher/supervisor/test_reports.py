@@ -8,7 +8,7 @@ import pytest
 
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from runtime_watcher.supervisor.reporter import batches
-from tests.runtime_watcher.support.watching import PROMPTLY
+from tests.runtime_watcher.support.watching import PROBE, PROMPTLY
 
 FRAGILE = """
 import os, time
@@ -53,6 +53,22 @@ def test_stopped_process_is_reported_at_what_it_really_has(scripted, probe):
     scripted.offer({"GREETING": "candidate"})
 
     scripted.wait_for_report(offered_rollout="rollout-1", revision=1, rollout=None)
+
+
+def test_process_that_stays_frozen_is_unhealthy_and_still_listed(scripted, run):
+    hurried = (
+        "from runtime_watcher import cli, protocol\n"
+        "protocol.reports.EXPIRY_SECONDS, protocol.reports.REPORT_SECONDS = 1, 0.3\n"
+        "cli.main()"
+    )
+    program = run(scripted, sys.executable, "-c", hurried, "--", *PROBE).ready()
+    scripted.wait_for_report(healthy=None)
+    process = psutil.Process(program.program_pid)
+
+    process.suspend()
+    scripted.wait_for_report(healthy=False, state="running")
+    process.resume()
+    scripted.wait_for_report(healthy=None)
 
 
 def test_worker_that_is_terminated_has_exited_and_one_that_raises_has_crashed(scripted, probe):
