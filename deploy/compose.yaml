@@ -16,6 +16,9 @@ x-hyac: &hyac
     HYAC_MONGO_URL: mongodb://hyac:${MONGO_PASSWORD:?}@mongodb/hyac_env?replicaSet=hyac
     HYAC_REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis/0
     HYAC_TRUSTED_PROXIES: 172.28.0.10
+    HYAC_BACKUP_DIR: /backups
+  # For any other HYAC_* setting.
+  env_file: [{path: settings.env, required: false}]
   depends_on:
     migrate: {condition: service_completed_successfully}
 

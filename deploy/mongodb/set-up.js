@@ -7,5 +7,9 @@ if (!db.hello().isWritablePrimary) quit(1);
 
 const hyac = db.getSiblingDB("hyac_env");
 if (!hyac.getUser("hyac")) {
-  hyac.createUser({ user: "hyac", pwd: process.env.MONGO_PASSWORD, roles: ["readWrite"] });
+  // A restore is made ready in a scratch database.
+  const roles = ["hyac_env", "hyac_env_restore"].flatMap((name) =>
+    ["readWrite", "dbAdmin"].map((role) => ({ role, db: name })),
+  );
+  hyac.createUser({ user: "hyac", pwd: process.env.MONGO_PASSWORD, roles });
 }

@@ -42,9 +42,9 @@ def mongo():
         yield mongo
 
 
-def url_of_user(mongo, name, role):
+def url_of_user(mongo, name, *roles):
     with mongo.client() as client:
-        client.hyac_env.command("createUser", name, pwd="secret", roles=[role])
+        client.hyac_env.command("createUser", name, pwd="secret", roles=roles)
     return f"mongodb://{name}:secret@{mongo.address}/hyac_env"
 
 
@@ -56,8 +56,10 @@ def url_of_role(mongo, role):
 
 @pytest.fixture(scope="module")
 def site(mongo):
-    """A stack that has only the role that compose.yaml gives it."""
-    with running_stack(HYAC_MONGO_URL=url_of_user(mongo, "server", "readWrite")) as stack:
+    """A stack that has only the roles that deploy/mongodb/set-up.js gives it."""
+    databases = ["hyac_env", "hyac_env_restore"]
+    roles = [{"role": role, "db": db} for role in ("readWrite", "dbAdmin") for db in databases]
+    with running_stack(HYAC_MONGO_URL=url_of_user(mongo, "server", *roles)) as stack:
         yield stack
 
 
@@ -70,6 +72,13 @@ def app_id(site):
 def watch_directly(site, app_id, spawn):
     access = {"HYAC_APP_ID": app_id, "HYAC_APP_KEY": site.app_key(app_id)}
     return lambda url: spawn(*WATCH, env={**access, "HYAC_MONGO_URL": url})
+
+
+def test_server_roles_are_enough_to_back_up_and_restore(site, app_id, tmp_path):
+    site.manage("backup", tmp_path / "backup")
+    site.change(app_id, {"COUNT": "1"})
+    site.manage("restore", tmp_path / "backup", "--replace")
+    assert site.variables(app_id) == {"COUNT": "0"}
 
 
 def test_watcher_role_follows_changes_and_can_do_nothing_else(mongo, site, app_id, watch_directly):

@@ -6,6 +6,7 @@ import pytest
 from hyac_site.stack.files import read_variables
 from hyac_site.stack.ports import free_port
 from tests.support.api import Api
+from tests.support.panel import log_in
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.timeout(400)
@@ -70,11 +71,7 @@ def test_server_runs_its_stack_panel_and_commands(install, elsewhere, tmp_path, 
 
     answers = []
     page.on("response", lambda answer: answers.append(answer))
-    page.goto(f"{api.url}/admin/")
-    page.locator("[name=username], [name=login]").fill(client["HYAC_ADMIN_USER"])
-    page.locator("[name=password]").fill(client["HYAC_ADMIN_PASSWORD"])
-    page.keyboard.press("Enter")
-    page.wait_for_url(f"{api.url}/admin/")
+    log_in(page, api, client["HYAC_ADMIN_USER"], client["HYAC_ADMIN_PASSWORD"])
     assert "demo" in page.inner_text("body").lower()
     assert any("/static/" in answer.url for answer in answers)
     assert [answer.url for answer in answers if httpx.codes.is_error(answer.status)] == []

@@ -5,7 +5,6 @@ from typing import Any
 import redis
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from pymongo import MongoClient
 from pymongo.errors import PyMongoError
 
 from applications import audit, database, tokens
@@ -14,6 +13,7 @@ from applications.models import Scope, User
 from envvars import lifecycle
 from envvars.changes import ChangeSet, Edit
 from envvars.writing.commit import commit
+from hyac_site import preflight
 from hyac_site.stack.files import update_variables
 
 OPERATOR = "admin"
@@ -66,20 +66,13 @@ def _first_use(file: Path, demo: bool) -> bool:
 
 
 def _check_mongo() -> None:
-    client: MongoClient[dict[str, Any]]
     try:
-        with MongoClient(settings.HYAC_MONGO_URL, serverSelectionTimeoutMS=10_000) as client:
-            hello, build = client.admin.command("hello"), client.server_info()
-    except (PyMongoError, ValueError) as error:
+        preflight.check_mongo(patience_seconds=10)
+    except preflight.Unfit as error:
+        raise CommandError(error) from None
+    except PyMongoError as error:
         cause = str(error).split(", Timeout:")[0]
         raise CommandError(f"cannot use the MongoDB of HYAC_MONGO_URL: {cause}") from None
-    if build["versionArray"] < [8]:
-        raise CommandError(f"HYAC_MONGO_URL leads to MongoDB {build['version']}; 8.0 is needed.")
-    if "setName" not in hello and hello.get("msg") != "isdbgrid":
-        raise CommandError(
-            "the MongoDB of HYAC_MONGO_URL is no replica set, so it has neither transactions nor "
-            "change streams. Start it with --replSet, and run rs.initiate() once."
-        )
 
 
 def _check_redis() -> None:
