@@ -11,7 +11,7 @@ from envvars.api.base import A, ViewSet, routes
 from envvars.api.change_sets import OUTCOMES, ReasonSerializer, WriteOptionsSerializer, respond
 from envvars.api.variables import IDEMPOTENCY_KEY
 from envvars.files import formats, service
-from envvars.files.downloads import download
+from envvars.files.downloads import DownloadViewSet, download
 
 
 class ImportSerializer(WriteOptionsSerializer):
@@ -47,12 +47,8 @@ class ImportViewSet(ViewSet):
         )
 
 
-class ExportViewSet(ViewSet):
+class ExportViewSet(DownloadViewSet):
     pagination_class = None
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # `as` chooses the format, so no Accept header is a reason to refuse.
-        return super().perform_content_negotiation(request, force=True)
 
     @extend_schema(
         parameters=[ExportQuery],

@@ -11,7 +11,7 @@ from envvars import reading
 from envvars import state as states
 from envvars.changes import ChangeSet, Edit
 from envvars.files import formats
-from envvars.files.parsed import BadFile
+from envvars.files.parsed import BadFile, Parsed
 from envvars.state import Contents
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
@@ -22,6 +22,20 @@ class Exported:
     file_name: str
     media_type: str
     text: str = field(repr=False)
+
+
+def prepare(
+    actor: Actor, app_id: str, parsed: Parsed, prune: bool = False
+) -> tuple[ChangeSet, list[str]]:
+    """A file's change set and warnings. `prune` deletes the own variables that the file lacks."""
+    state = states.load(access.authorize(actor, app_id, Permission.WRITE))
+    if prune and state.contents.own and not parsed.variables:
+        raise BadFile("", "the file has no variables, so pruning would delete every one")
+    edits = _edits(state.contents, parsed.variables)
+    warnings = [*parsed.warnings, *_replaced(state.contents, edits)]
+    if not parsed.variables:
+        warnings.append("The file has no variables.")
+    return ChangeSet(edits, prune=prune, base_revision=state.head.revision, kind="import"), warnings
 
 
 def import_file(
@@ -37,30 +51,21 @@ def import_file(
     override: bool = False,
     idempotency_key: str = "",
 ) -> Outcome:
-    """One revision for the whole file. With `prune`, own variables that it lacks are deleted."""
+    """One revision for the whole file."""
     access.authorize(actor, app_id, Permission.WRITE)
     parsed = formats.read(data, format_name)
 
     def work() -> Outcome:
-        contents = states.load(access.authorize(actor, app_id, Permission.WRITE)).contents
-        if prune and contents.own and not parsed.variables:
-            raise BadFile("", "the file has no variables, so pruning would delete every one")
-        edits = _edits(contents, parsed.variables)
-        change_set = ChangeSet(
-            edits, prune=prune, reason=reason, base_revision=base_revision, kind="import"
-        )
+        change_set, warnings = prepare(actor, app_id, parsed, prune)
         outcome = commit(
             actor,
             app_id,
-            change_set,
+            replace(change_set, reason=reason, base_revision=base_revision),
             dry_run=dry_run,
             override=override,
             idempotency_key=idempotency_key,
         )
-        warnings = [*parsed.warnings, *_replaced(contents, edits), *outcome.warnings]
-        if not parsed.variables:
-            warnings.append("The file has no variables.")
-        return replace(outcome, warnings=warnings)
+        return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
     return database.transact(work)
 

@@ -5,6 +5,7 @@ import typer.main
 
 from hyac_cli.exits import Code
 from hyac_cli.main import app
+from tests.fixtures import published
 from tests.support.processes import child_environment
 
 
@@ -57,3 +58,43 @@ def test_completion_answers_without_loading_the_heavy_libraries():
 
     assert run.stdout.split() == ["rollback"]
     assert not {"httpx", "rich.console", "django"} & set(run.stderr.split())
+
+
+def test_stages_are_compared_and_promoted_after_a_yes(hyac, root):
+    hyac("applications", "create", "staging")
+    root.write("staging", A="new")
+    root.write(A="old", B="old")
+
+    table = hyac("diff", "--with", "staging").out.splitlines()
+    assert table[1].split() == ["A", "differs", "(secret", "A)", "(secret", "B)"]
+    assert hyac("promote", "--from", "staging").code == Code.USAGE
+    assert published() == {"A": "old", "B": "old"}
+
+    hyac("promote", "--from", "staging", "--yes")
+    assert published() == {"A": "new"}
+    assert hyac("diff", "--with", "staging", "--exit-code").code == 0
+
+
+def test_the_audit_log_is_filtered_and_written_as_csv(hyac, editor, tmp_path):
+    editor.write(A="1")
+
+    hyac("audit", "--person", "ed", "--key", "A", "--csv", tmp_path / "audit.csv")
+
+    assert len((tmp_path / "audit.csv").read_text("utf-8-sig").splitlines()) == 2
+    assert len(hyac("audit", "--key", "A", "--since", "1h", "--json").json) == 1
+    assert hyac("audit", "--until", "1h", "--json").json == []
+
+
+def test_offboard_shows_what_will_end_before_it_does(hyac, owner, app_token):
+    owner.write(A="1")
+    app_token("read", maker=owner)
+
+    shown = hyac("offboard", "olga")
+    assert (shown.code, "read-1" in shown.out, "Containers" in shown.err) == (
+        Code.USAGE,
+        True,
+        True,
+    )
+
+    assert "still knows 1 secret" in hyac("offboard", "olga", "--yes").out
+    assert hyac("list", HYAC_TOKEN=owner.token).code == Code.NOT_ALLOWED

@@ -1,0 +1,68 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from applications.access import Permission
+from envvars.admin import registry, review
+from envvars.admin.forms import Form, ReasonField
+from envvars.admin.views import ApplicationPage, FormPage
+from envvars.files import formats, service
+from envvars.files.downloads import download
+
+
+class ImportForm(Form):
+    file = forms.FileField(allow_empty_file=True, help_text="UTF-8 text, at most 2 MiB.")
+    format = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "By the file's name, else dotenv"),
+            ("dotenv", "dotenv"),
+            ("json", "JSON"),
+            ("yaml", "YAML, or a Kubernetes Secret or ConfigMap"),
+            ("docker", "Docker env file"),
+        ],
+    )
+    prune = forms.BooleanField(required=False, label="Delete the variables that the file lacks")
+
+
+class ExportForm(Form):
+    format = forms.ChoiceField(
+        choices=[
+            ("dotenv", "dotenv"),
+            ("json", "JSON"),
+            ("yaml", "YAML"),
+            ("shell", "Shell script"),
+            ("docker", "Docker env file"),
+            ("kubernetes", "Kubernetes Secret"),
+        ]
+    )
+    reason = ReasonField()
+
+
+class Import(FormPage, ApplicationPage):
+    template_name = "files/import.html"
+    permission = Permission.WRITE
+    tab = "variables"
+    form_class = ImportForm
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        file = fields["file"]
+        parsed = formats.read(file.read(), fields["format"] or formats.format_of(file.name))
+        change_set, warnings = service.prepare(self.actor, self.app_id, parsed, fields["prune"])
+        return review.begin(self, change_set, f"Import {file.name}", warnings)
+
+
+class Export(FormPage, ApplicationPage):
+    template_name = "files/export.html"
+    permission = Permission.REVEAL
+    tab = "variables"
+    form_class = ExportForm
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        return download(service.export(self.actor, self.app_id, fields["format"], fields["reason"]))
+
+
+registry.page("applications/<app_id>/import/", Import, "import")
+registry.page("applications/<app_id>/export/", Export, "export")
+registry.slot("variables.actions", "files/actions.html")

@@ -1,0 +1,1 @@
+"""Copying in the applications of an existing Hyac installation."""

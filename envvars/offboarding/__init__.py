@@ -1,0 +1,1 @@
+"""What one person can reach and has seen, and ending their access."""

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.http import HttpResponse
+
+from envvars.admin import registry
+from envvars.admin.forms import Form, ReasonField
+from envvars.admin.views import FormPage
+from envvars.offboarding import service
+
+
+class OffboardForm(Form):
+    reason = ReasonField()
+
+
+class Offboard(FormPage):
+    template_name = "offboarding/offboard.html"
+    section = "people"
+    form_class = OffboardForm
+
+    def check(self) -> None:
+        service.person(self.actor, self.kwargs["username"])
+
+    def context(self) -> dict[str, Any]:
+        report = service.report(self.actor, self.kwargs["username"])
+        return {
+            "report": report,
+            "page": self.paged(report.secrets),
+            "application_tokens": sum(bool(token.app_id) for token in report.tokens),
+        }
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        username = self.kwargs["username"]
+        service.offboard(self.actor, username, fields["reason"], self.request.POST.getlist("token"))
+        return self.done(f"{username} is offboarded.", self.request.path)
+
+
+registry.page("offboarding/<username>/", Offboard, "offboard")
+registry.slot("person.actions", "offboarding/actions.html")

@@ -1,0 +1,72 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from envvars.api.base import ViewSet, routes
+from envvars.api.change_sets import ReasonSerializer
+from envvars.offboarding import service
+
+
+class HeldRoleSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField()
+    role = serializers.CharField()
+    sole_owner = serializers.BooleanField()
+
+
+class HeldTokenSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    name = serializers.CharField()
+    scope = serializers.CharField()
+    app_id = serializers.CharField(allow_null=True)
+    last_used_at = serializers.DateTimeField(allow_null=True)
+
+
+class KnownSecretSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField(help_text="The application or group in which to change it.")
+    key = serializers.CharField()
+    how = serializers.CharField(help_text="For people to read.")
+    time = serializers.DateTimeField()
+
+
+class AccessReportSerializer(serializers.Serializer[Any]):
+    username = serializers.CharField()
+    active = serializers.BooleanField()
+    superuser = serializers.BooleanField()
+    roles = HeldRoleSerializer(many=True)
+    tokens = HeldTokenSerializer(many=True)
+    app_keys = serializers.ListField(child=serializers.CharField())
+    secrets = KnownSecretSerializer(many=True)
+
+
+class OffboardSerializer(ReasonSerializer):
+    tokens = serializers.ListField(
+        child=serializers.CharField(),
+        allow_null=True,
+        default=None,
+        help_text="The ids that `access/` showed. Another application token makes it a 409.",
+    )
+
+
+class PersonViewSet(ViewSet):
+    serializer_class = AccessReportSerializer
+    lookup_field = "username"
+
+    @action(detail=True)
+    def access(self, request: Request, username: str) -> Response:
+        """Their roles, tokens and keys, and the secrets they have seen that are still in use."""
+        return Response(AccessReportSerializer(service.report(self.actor, username)).data)
+
+    @extend_schema(request=OffboardSerializer)
+    @action(detail=True, methods=["post"])
+    def offboard(self, request: Request, username: str) -> Response:
+        """Close the account, and end its logins, roles and tokens. Answers with what is left."""
+        body = self.body(OffboardSerializer)
+        service.offboard(self.actor, username, body["reason"], body["tokens"])
+        return Response(AccessReportSerializer(service.report(self.actor, username)).data)
+
+
+urlpatterns = routes({"people": PersonViewSet})

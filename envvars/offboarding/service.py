@@ -1,0 +1,129 @@
+"""One person's access, and ending it. For superusers, since it spans every application."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from applications import access, audit, database, members, tokens
+from applications.actors import Actor
+from applications.errors import Conflict, NotFound
+from applications.models import Application, Membership, Role, Token, User
+from envvars.offboarding import exposure, sightings
+
+
+@dataclass(frozen=True)
+class HeldRole:
+    app_id: str
+    role: str
+    # Without them, only superusers could manage it.
+    sole_owner: bool
+
+
+@dataclass(frozen=True)
+class HeldToken:
+    id: str
+    name: str
+    scope: str
+    # None for a personal token.
+    app_id: str | None
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Report:
+    username: str
+    active: bool
+    superuser: bool
+    roles: list[HeldRole]
+    tokens: list[HeldToken]
+    # The applications whose current HYAC_APP_KEY they were given.
+    app_keys: list[str]
+    secrets: list[exposure.Secret]
+
+
+def person(actor: Actor, username: str) -> User:
+    access.require_superuser(actor)
+    user = database.find_one(User, {"username": username})
+    if not user:
+        raise NotFound("Nobody has that user name.")
+    return user
+
+
+def report(actor: Actor, username: str) -> Report:
+    user = person(actor, username)
+    keyed = Application.objects.filter(pk__in=sightings.live_app_keys(user))
+    return Report(
+        user.username,
+        user.is_active,
+        user.is_superuser,
+        _roles(user),
+        [
+            HeldToken(
+                str(t.pk), t.name, t.scope, t.application and t.application.app_id, t.last_used_at
+            )
+            for t in _active_tokens(user)
+        ],
+        sorted(application.app_id for application in keyed),
+        exposure.secrets_known_to(user),
+    )
+
+
+def offboard(
+    actor: Actor, username: str, reason: str = "", token_ids: Collection[str] | None = None
+) -> None:
+    """Close the account, and end its logins, roles and tokens, all or nothing.
+
+    `token_ids` are those that the actor was shown. Another may be keeping containers current, so
+    it is a Conflict.
+    """
+
+    def work() -> None:
+        user = person(actor, username)
+        if user.pk.hex == actor.user_id:
+            raise Conflict("You cannot offboard yourself. Ask another superuser.")
+        held = _active_tokens(user)
+        if token_ids is not None and any(
+            token.application and str(token.pk) not in token_ids for token in held
+        ):
+            raise Conflict(f"{username} has made a token since. Nothing was changed; look again.")
+        for token in held:
+            tokens.end(actor, token, reason)
+        for membership in list(user.memberships.select_related("application")):
+            members.end(actor, membership, reason)
+        was_superuser = user.is_superuser
+        user.is_active = user.is_superuser = user.can_create_applications = False
+        # A session is bound to the password's hash, so none revives if the account is reopened.
+        user.set_unusable_password()
+        user.save(
+            update_fields=["is_active", "is_superuser", "can_create_applications", "password"]
+        )
+        audit.record(
+            actor,
+            sightings.OFFBOARD,
+            reason=reason,
+            notable=True,
+            to=username,
+            user=user.pk.hex,
+            was_superuser=was_superuser,
+        )
+
+    database.transact(work)
+
+
+def _active_tokens(user: User) -> list[Token]:
+    made = user.tokens.filter(revoked_at=None).select_related("application").order_by("created_at")
+    return [token for token in made if token.state == "active"]
+
+
+def _roles(user: User) -> list[HeldRole]:
+    held = list(user.memberships.select_related("application"))
+    owners = Membership.objects.filter(
+        application__in=[membership.application_id for membership in held], role=Role.OWNER
+    )
+    shared = set(owners.exclude(user=user).values_list("application_id", flat=True))
+    return [
+        HeldRole(
+            m.application.app_id, m.role, m.role == Role.OWNER and m.application_id not in shared
+        )
+        for m in sorted(held, key=lambda membership: membership.application.app_id)
+    ]

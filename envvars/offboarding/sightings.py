@@ -1,0 +1,116 @@
+"""When a person saw values, or could have, according to the audit log and their tokens."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from django.utils import timezone
+
+from applications import audit, database
+from applications.models import AuditEntry, Membership, Token, User
+from envvars.rotation import app_keys
+
+OFFBOARD = "person.offboard"
+WROTE = "writing it"
+WAS_PLAIN = "a role while it was plain"
+_HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export", audit.CHANGE: WROTE}
+# These move values about without showing them to the actor.
+_BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry"]
+
+# A revision, or whichever one was current at a time.
+Point = int | datetime
+
+
+@dataclass(frozen=True)
+class Sighting:
+    application_pk: Any
+    how: str
+    time: datetime
+    start: Point
+    end: Point
+    # None stands for every key.
+    keys: tuple[str, ...] | None = None
+
+
+def of(user: User) -> list[Sighting]:
+    return [*_moments(user), *_streams(user), *_tokens(user), *_keys(user), *_roles(user)]
+
+
+def live_app_keys(user: User) -> list[Any]:
+    """The applications whose current key the person was given."""
+    return [entry.application_pk for entry, retired in _keys_given(user) if not retired]
+
+
+def _entries(**query: Any) -> Iterator[AuditEntry]:
+    return database.find(AuditEntry, query, sort=[("time", 1)], projection={"keys": False})
+
+
+def _moments(user: User) -> Iterator[Sighting]:
+    # An export has every key, and a script may repeat one all day.
+    keys = {"$cond": [{"$eq": ["$action", audit.EXPORT]}, None, "$keys"]}
+    same = {"pk": "$application_pk", "action": "$action", "revision": "$revision", "keys": keys}
+    wanted = {"user_id": user.pk.hex, "action": {"$in": [*_HOW]}}
+    pipeline: list[database.Document] = [
+        {"$match": {**wanted, "detail.kind": {"$nin": _BLIND_KINDS}}},
+        {"$group": {"_id": same, "time": {"$max": "$time"}}},
+    ]
+    for row in database.collection(AuditEntry).aggregate(pipeline):
+        seen, time = row["_id"], row["time"].replace(tzinfo=UTC)
+        point = time if seen.get("revision") is None else seen["revision"]
+        named = None if seen["keys"] is None else tuple(seen["keys"])
+        yield Sighting(seen["pk"], _HOW[seen["action"]], time, point, point, named)
+
+
+def _streams(user: User) -> Iterator[Sighting]:
+    """Their own streams. Those of application tokens fall within the tokens' lives."""
+    bound = {str(token.pk) for token in user.tokens.exclude(application=None)}
+    by_request = defaultdict(list)
+    for entry in _entries(user_id=user.pk.hex, action=audit.STREAM, token_id={"$nin": [*bound]}):
+        by_request[entry.application_pk, entry.request_id].append(entry)
+    offboardings = _offboardings(user)
+    for opened, *later in by_request.values():
+        # A server that died recorded no close, so the stream may have lasted until access ended.
+        ended = next((time for time in offboardings if time > opened.time), timezone.now())
+        end: Point = (later[-1].revision or 0) if later else ended
+        yield Sighting(opened.application_pk, "a stream", opened.time, opened.revision or 0, end)
+
+
+def _tokens(user: User) -> Iterator[Sighting]:
+    """Nobody can tell a container's use of a token from its maker's."""
+    for token in Token.objects.filter(maker=user).exclude(application=None):
+        if token.last_used_at:
+            end = min(filter(None, [token.revoked_at, token.expires_at, timezone.now()]))
+            how = f"their token {token.name}"
+            yield Sighting(token.application_id, how, token.last_used_at, token.created_at, end)
+
+
+def _keys(user: User) -> Iterator[Sighting]:
+    for given, retired in _keys_given(user):
+        start, end = given.revision or 0, retired or timezone.now()
+        yield Sighting(given.application_pk, "the application key", given.time, start, end)
+
+
+def _keys_given(user: User) -> list[tuple[AuditEntry, datetime | None]]:
+    """Each with the time at which that key stopped opening new values."""
+    given = list(_entries(user_id=user.pk.hex, action="key.reveal"))
+    endings = _entries(
+        action={"$in": [app_keys.FINISH, app_keys.CANCEL]},
+        application_pk={"$in": [entry.application_pk for entry in given]},
+    )
+    ended = {e.detail.get("retired") or e.detail["key_id"]: e.time for e in endings}
+    return [(entry, ended.get(entry.detail["key_id"])) for entry in given]
+
+
+def _roles(user: User) -> Iterator[Sighting]:
+    """Plain values are read without a trace, and one may have been marked secret since."""
+    removals = _entries(action="role.remove", **{"detail.to": user.username})
+    ends = {entry.application_pk: entry.time for entry in removals}
+    for pk in Membership.objects.filter(user=user).values_list("application_id", flat=True):
+        ends[pk] = timezone.now()
+    return (Sighting(pk, WAS_PLAIN, end, 0, end) for pk, end in ends.items())
+
+
+def _offboardings(user: User) -> list[datetime]:
+    return [entry.time for entry in _entries(action=OFFBOARD, **{"detail.user": user.pk.hex})]

@@ -1,0 +1,1 @@
+"""Comparing stages, and promoting differences from one to another."""

@@ -1,0 +1,76 @@
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from applications import access
+from applications.access import Permission
+from applications.errors import Invalid
+from envvars.admin import registry, review
+from envvars.admin.forms import Form
+from envvars.admin.views import ApplicationPage, FormPage
+from envvars.promotion import comparing, promoting
+
+_ROWS_ON_A_PAGE = 100
+
+
+class Stages(ApplicationPage):
+    template_name = "promotion/stages.html"
+    tab = "stages"
+
+    def context(self) -> dict[str, Any]:
+        siblings = comparing.stages_of(self.actor, self.application.project)
+        others = [a for a in siblings if a.pk != self.application.pk][: comparing.MAX_STAGES - 1]
+        if not others:
+            return {}
+        app_ids = [self.app_id, *(other.app_id for other in others)]
+        comparison = comparing.of_applications(self.actor, app_ids)
+        everything = "all" in self.request.GET
+        rows = [row for row in comparison.rows if everything or row.state != "same"]
+        revealable = access.permitted_pks(self.actor, Permission.REVEAL)
+        return {
+            "stages": comparison.stages,
+            "sources": [a for a in others if revealable is None or a.pk in revealable],
+            "everything": everything,
+            "tally": dict(Counter(row.state for row in comparison.rows)),
+            "page": self.paged(rows, _ROWS_ON_A_PAGE),
+        }
+
+
+class PromoteForm(Form):
+    # The revisions that the list of differences was made from.
+    source_revision = forms.IntegerField(min_value=0)
+    base_revision = forms.IntegerField(min_value=0)
+
+
+class Promote(FormPage, ApplicationPage):
+    template_name = "promotion/promote.html"
+    permission = Permission.WRITE
+    tab = "stages"
+    form_class = PromoteForm
+
+    def context(self) -> dict[str, Any]:
+        offer = promoting.offer(self.actor, self.app_id, self.kwargs["source"])
+        # A deletion is offered, but somebody has to choose it.
+        default = [change.key for change in offer.changes if change.action != "deleted"]
+        ticked = set(self.request.POST.getlist("key") if self.request.POST else default)
+        return {
+            "source": self.kwargs["source"],
+            "offer": offer,
+            "held": list(offer.held.items()),
+            "choices": [([change], change.key in ticked) for change in offer.changes],
+        }
+
+    def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        source, keys = self.kwargs["source"], self.request.POST.getlist("key")
+        if not keys:
+            raise Invalid({"differences": "choose at least one"})
+        choice = promoting.Choice(source, keys, **fields)
+        promotion = promoting.prepare(self.actor, self.app_id, choice)
+        return review.begin(self, promotion.change_set, f"Promote from {source}")
+
+
+registry.page("applications/<app_id>/stages/", Stages, "stages")
+registry.page("applications/<app_id>/promote/<source>/", Promote, "promote")
+registry.tab("Stages", "stages", order=30, shown=lambda a: bool(a.project) or not a.is_group)

@@ -1,0 +1,114 @@
+"""Two steps, so that only a page of the matches is unsealed: `locate`, then `describe`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from applications import access, database
+from applications.actors import Actor
+from applications.errors import Invalid
+from applications.models import Application
+from envvars import state as states
+from envvars.fleet import instances
+from envvars.fleet.instances import Fleet, FleetUnavailable
+from envvars.models import Head, Variable
+
+MAX_MATCHES = 20_000
+
+
+@dataclass(frozen=True)
+class Place:
+    application: Application
+    key: str
+
+    @property
+    def position(self) -> str:
+        return f"{self.application.app_id} {self.key}"
+
+
+@dataclass(frozen=True)
+class Reader:
+    id: str
+    hostname: str
+    pid: int
+    restart_needed: bool
+
+
+@dataclass(frozen=True)
+class Use:
+    instances: int
+    readers: list[Reader]
+    # Instances that do not track reads, or that read their whole environment at once.
+    untracked: int
+
+
+@dataclass(frozen=True)
+class Match:
+    app_id: str
+    kind: str
+    project: str
+    stage: str
+    key: str
+    # None if secret.
+    value: str | None
+    group: str | None
+    # None where the instances are unknown, and for a group.
+    use: Use | None
+
+
+def locate(actor: Actor, key: str, contains: bool = False, app_id: str = "") -> list[Place]:
+    """Own and inherited variables of the actor's applications and groups, by `position`."""
+    visible = access.visible_applications(actor).filter(archived_at=None)
+    applications = {a.pk: a for a in (visible.filter(app_id=app_id) if app_id else visible)}
+    # For each application or group, those that get its variables.
+    receivers: dict[Any, list[Any]] = defaultdict(list)
+    for head in database.collection(Head).find({"_id": {"$in": [*applications]}}, ["groups"]):
+        for holder in (head["_id"], *head["groups"]):
+            receivers[holder].append(head["_id"])
+    pattern = {"$regex": re.escape(key), "$options": "i"} if contains else key
+    query = {"key": pattern, "application_id": {"$in": [*receivers]}}
+    found: set[tuple[Any, str]] = set()
+    for row in database.collection(Variable).find(query, ["application_id", "key"]):
+        found.update((pk, row["key"]) for pk in receivers[row["application_id"]])
+        if len(found) > MAX_MATCHES:
+            raise Invalid({"key": f"more than {MAX_MATCHES} variables match; type more of the key"})
+    places = [Place(applications[pk], name) for pk, name in found]
+    return sorted(places, key=lambda place: place.position)
+
+
+def describe(places: Sequence[Place]) -> list[Match]:
+    applications = list({place.application.pk: place.application for place in places}.values())
+    contents = {state.head.pk: state.contents for state in states.load_many(applications)}
+    try:
+        watched = [application for application in applications if not application.is_group]
+        fleets = instances.live_many(watched) if watched else {}
+    except FleetUnavailable:
+        fleets = {}
+    return [
+        Match(
+            application.app_id,
+            application.kind,
+            application.project,
+            application.stage,
+            key,
+            None if definition.secret else definition.value,
+            contents[application.pk].source(key),
+            _use(fleets.get(application.app_id), key),
+        )
+        for application, key in ((place.application, place.key) for place in places)
+        # It may have been deleted since it was located.
+        if (definition := contents[application.pk].resolved.get(key))
+    ]
+
+
+def _use(fleet: Fleet | None, key: str) -> Use | None:
+    if not fleet or not fleet.complete:
+        return None
+    readers = [
+        Reader(each.id, each.hostname, each.pid, key in each.restart_needed)
+        for each in fleet.reading(key)
+    ]
+    unread = sum(each.tracking and key in each.never_read for each in fleet.instances)
+    return Use(len(fleet.instances), readers, len(fleet.instances) - len(readers) - unread)

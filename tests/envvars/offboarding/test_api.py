@@ -1,0 +1,44 @@
+from django.test import Client
+
+from applications.models import AuditEntry, User
+from tests.fixtures import SHOP
+
+OLGA = "/api/v1/people/olga"
+
+
+def test_offboarding_ends_roles_tokens_and_logins_and_leaves_the_secrets_to_change(
+    root, owner, app_token
+):
+    owner.write(A="hunter2")
+    theirs, another = app_token("read", maker=owner), app_token("read")
+    browser = Client()
+    browser.force_login(owner.user, "django.contrib.auth.backends.ModelBackend")
+    before = root.get(f"{OLGA}/access/").json()
+    assert [token["app_id"] for token in before["tokens"]] == [None, "shop"]
+    assert browser.get(f"{SHOP}/").status_code == 200
+
+    answer = root.post(f"{OLGA}/offboard/", {"reason": "Left"})
+
+    after = answer.json()
+    assert (after["active"], after["roles"], after["tokens"]) == (False, [], [])
+    assert [secret["key"] for secret in after["secrets"]] == ["A"]
+    assert b"hunter2" not in answer.content
+    User.objects.filter(username="olga").update(is_active=True)
+    statuses = [c.get(f"{SHOP}/").status_code for c in (owner, theirs, browser, another)]
+    assert statuses == [401, 401, 401, 200]
+    assert AuditEntry.objects.get(action="person.offboard").reason == "Left"
+
+
+def test_a_token_that_was_not_shown_is_not_revoked_unseen(root, owner, app_token):
+    shown = [token["id"] for token in root.get(f"{OLGA}/access/").json()["tokens"]]
+    app_token("read", maker=owner)
+
+    assert root.post(f"{OLGA}/offboard/", {"tokens": shown}).status_code == 409
+    assert owner.get(f"{SHOP}/").status_code == 200
+
+
+def test_only_a_superuser_offboards_and_only_somebody_else(root, owner, editor):
+    assert owner.get("/api/v1/people/ed/access/").status_code == 403
+    assert owner.post("/api/v1/people/ed/offboard/").status_code == 403
+    assert root.post("/api/v1/people/root/offboard/").status_code == 409
+    assert root.post("/api/v1/people/nobody/offboard/").status_code == 404

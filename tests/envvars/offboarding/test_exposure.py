@@ -1,0 +1,130 @@
+import pytest
+
+from applications import audit, members, tokens
+from applications.actors import Actor, Origin
+from envvars import lifecycle, reading, undo
+from envvars.changes import ChangeSet, Edit
+from envvars.files.service import export
+from envvars.offboarding import service
+from envvars.rotation import app_keys
+from envvars.writing.commit import commit
+from tests.fixtures import plain
+
+
+@pytest.fixture
+def known(root, owner):
+    """The secrets that olga knows, as "application key"."""
+    root.write(A="a1", B="b1")
+    return lambda: [f"{s.app_id} {s.key}" for s in service.report(root.actor, "olga").secrets]
+
+
+def test_a_revealed_secret_is_known_until_its_value_changes_and_again_if_that_returns(
+    root, owner, known
+):
+    assert known() == []
+    reading.reveal(owner.actor, "shop", ["A"])
+    root.write(A=Edit(description="Only a flag"))
+    assert known() == ["shop A"]
+    root.write(A="a2")
+    assert known() == []
+    undo.rollback(root.actor, "shop", 1)
+    assert known() == ["shop A"]
+
+
+def test_an_export_covers_what_there_was_then(root, owner, known):
+    export(owner.actor, "shop", "json")
+    root.write(B="b2", C="c1")
+
+    assert known() == ["shop A"]
+
+
+def test_a_value_that_they_wrote_is_known_but_not_one_that_they_only_moved(root, owner, known):
+    owner.write(C="c1", A=Edit(description="Unseen"))
+    rotated = root.write(B="b2").revision
+    undo.revert(owner.actor, "shop", rotated)
+
+    assert known() == ["shop C"]
+
+
+def test_a_template_gives_away_what_went_into_it_from_a_group_at_that_time(root, owner, known):
+    lifecycle.create(root.actor, "db", kind="group")
+    root.write("db", PASSWORD="p1", OTHER="o1", DSN=plain("u:${PASSWORD}", template=True))
+    commit(root.actor, "shop", ChangeSet(attach=("db",)))
+    root.write(URL=plain("db://${DSN}/${A}$${B}", template=True))
+
+    reading.reveal(owner.actor, "shop", ["URL"])
+    assert known() == ["db PASSWORD", "shop A"]
+    root.write("db", PASSWORD="p2")
+    assert known() == ["shop A"]
+
+
+def test_a_groups_value_that_was_overridden_or_not_yet_attached_is_not_known(root, owner, known):
+    for name in "early", "late":
+        lifecycle.create(root.actor, name, kind="group")
+    root.write("early", A="hidden")
+    root.write("late", C="c1")
+    commit(root.actor, "shop", ChangeSet(attach=("early",)))
+    export(owner.actor, "shop", "json")
+    commit(root.actor, "shop", ChangeSet(attach=("late",)))
+
+    assert known() == ["shop A", "shop B"]
+
+
+def test_a_copy_elsewhere_is_known_too(root, owner, known):
+    owner.write(LONG="a rather long password")
+    reading.reveal(owner.actor, "shop", ["A"])
+    lifecycle.create(root.actor, "blog")
+    root.write("blog", A="a1", BY_CHANCE="a1", RENAMED="a rather long password")
+
+    assert known() == ["blog A", "blog RENAMED", "shop A", "shop LONG"]
+
+
+def test_a_stream_covers_every_value_from_its_opening_to_its_close(root, owner, known):
+    audit.record(owner.actor, audit.STREAM, lifecycle.describe(root.actor, "shop"), revision=1)
+    last = root.write(A="a2").revision
+    assert known() == ["shop A", "shop B"]
+
+    audit.record(owner.actor, audit.STREAM, lifecycle.describe(root.actor, "shop"), revision=last)
+    root.write(B="b2")
+    assert known() == ["shop A"]
+
+
+def test_a_token_that_they_made_covers_its_whole_life_once_used(root, owner, known):
+    token, text = tokens.create(owner.actor, "shop", "web", "read")
+    assert known() == []
+    tokens.authenticate(text, Origin("api"))
+    root.write(A="a2")
+    tokens.revoke(root.actor, "shop", str(token.pk))
+    root.write(B="b2")
+
+    assert known() == ["shop A"]
+
+
+def test_an_application_key_covers_new_values_until_it_is_rotated(root, owner, known):
+    lifecycle.app_key(owner.actor, "shop")
+    root.write(A="a2")
+    assert service.report(root.actor, "olga").app_keys == ["shop"]
+
+    app_keys.start(root.actor, "shop")
+    app_keys.finish(root.actor, "shop")
+    root.write(B="b2")
+
+    assert (known(), service.report(root.actor, "olga").app_keys) == (["shop A"], [])
+
+
+def test_a_value_that_was_plain_while_they_had_a_role_is_known(root, known):
+    root.write(C=plain("c1"))
+    members.remove(root.actor, "shop", "olga")
+    root.write(D=plain("d1"))
+    root.write(C=Edit(secret=True), D=Edit(secret=True))
+
+    assert known() == ["shop C"]
+
+
+def test_a_change_of_name_hides_nothing(root, owner, known):
+    reading.reveal(owner.actor, "shop", ["A"])
+    owner.user.username = "olga-new"
+    owner.user.save()
+    reading.reveal(Actor.of_user(owner.user, Origin("admin")), "shop", ["B"])
+
+    assert [secret.key for secret in service.report(root.actor, "olga-new").secrets] == ["A", "B"]

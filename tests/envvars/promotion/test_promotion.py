@@ -1,0 +1,150 @@
+import pytest
+from playwright.sync_api import expect
+
+from applications.models import AuditEntry
+from envvars import lifecycle, reading
+from envvars.changes import ChangeSet, Edit
+from envvars.writing.commit import commit
+from tests.fixtures import SHOP, plain, published
+from tests.support.panel import log_in
+
+
+@pytest.fixture(autouse=True)
+def stages(root, shop):
+    """`staging` is ahead of `shop`, which is production."""
+    lifecycle.describe(root.actor, "shop", project="store", stage="production")
+    lifecycle.create(root.actor, "staging", project="store", stage="staging")
+    root.write(SAME="twin", LEVEL=plain("info"), OLD=plain("x"), DB=plain("live", local=True))
+    root.write("staging", SAME="twin", LEVEL=plain("debug"), NEW="hunter2", DB=plain("test"))
+
+
+def compare(caller, query="project=store"):
+    return {row["key"]: row for row in caller.get(f"/api/v1/compare/?{query}").json()["rows"]}
+
+
+def promote(caller, **body):
+    return caller.post(f"{SHOP}/promote/", {"source": "staging", **body})
+
+
+def test_stages_are_compared_key_by_key_with_secrets_masked(root):
+    rows = compare(root)
+
+    assert {key: row["state"] for key, row in rows.items()} == {
+        "DB": "local",
+        "LEVEL": "differs",
+        "NEW": "missing",
+        "OLD": "missing",
+        "SAME": "same",
+    }
+    assert [cell["value"] for cell in rows["LEVEL"]["cells"]] == ["info", "debug"]
+    assert "hunter2" not in str(rows)
+
+
+@pytest.mark.parametrize("guess", [Edit, plain])
+def test_a_viewer_learns_nothing_by_putting_guesses_into_a_stage_of_their_own(person, guess):
+    guesser = person("gus", shop="viewer", staging="editor")
+    guesser.write("staging", SAME=guess("twin"))
+    right = compare(guesser)["SAME"]
+    guesser.write("staging", SAME=guess("wrong"))
+    wrong = compare(guesser)["SAME"]
+
+    for row in right, wrong:
+        assert (row["state"], [cell["variant"] for cell in row["cells"]]) == (
+            "unknown",
+            [None, "A"],
+        )
+
+
+def test_a_stage_without_a_role_is_left_out(viewer):
+    assert [len(row["cells"]) for row in compare(viewer).values()] == [1] * 4
+    assert viewer.get("/api/v1/compare/?app_ids=shop,staging").status_code == 404
+
+
+def test_every_difference_is_promoted_with_deletions_but_not_a_stages_own(root):
+    answer = promote(root)
+
+    assert published() == {"SAME": "twin", "LEVEL": "debug", "NEW": "hunter2", "DB": "live"}
+    assert b"hunter2" not in answer.content
+    entries = AuditEntry.objects.filter(action="promotion.start")
+    assert {e.app_id: e.keys for e in entries} == dict.fromkeys(
+        ["shop", "staging"], answer.json()["keys"]
+    )
+
+
+def test_only_the_chosen_keys_are_promoted_and_a_held_one_is_refused(root):
+    assert promote(root, keys=["OLD", "DB"]).json()["errors"][0]["field"] == "DB"
+    assert promote(root, keys=["TYPO"]).status_code == 400
+    promote(root, keys=["OLD"])
+
+    assert published() == {"SAME": "twin", "LEVEL": "info", "DB": "live"}
+
+
+def test_what_either_side_keeps_secret_stays_secret(root):
+    root.write("staging", SAME=plain("other"), LEVEL=Edit(secret=True))
+
+    promote(root, keys=["SAME", "LEVEL"])
+
+    assert all(reading.variable(root.actor, "shop", key).secret for key in ("SAME", "LEVEL"))
+
+
+def test_templates_are_copied_as_typed_and_groups_not_at_all(root):
+    lifecycle.create(root.actor, "shared", kind="group")
+    root.write("shared", MAIL="inherited", OLD="inherited")
+    commit(root.actor, "staging", ChangeSet(attach=("shared",)))
+    root.write("staging", URL=plain("db://${DB}", template=True))
+
+    promote(root)
+
+    assert (published()["URL"], published()["OLD"]) == ("db://live", "x")
+    assert "MAIL" not in published()
+
+
+@pytest.mark.parametrize(
+    ("app_id", "key", "status"),
+    [("staging", "NEW", 409), ("shop", "LEVEL", 409), ("staging", "UNRELATED", 200)],
+)
+def test_exactly_the_preview_is_applied_or_nothing(root, app_id, key, status):
+    preview = promote(root, dry_run=True).json()
+    root.write(app_id, **{key: "later"})
+
+    previewed = {name: preview[name] for name in ("keys", "source_revision")}
+    answer = promote(root, base_revision=preview["revision"], **previewed)
+
+    assert answer.status_code == status
+    assert published().get("NEW") == ("hunter2" if status == 200 else None)
+    assert "UNRELATED" not in published()
+    assert AuditEntry.objects.filter(action="promotion.start").exists() == (status == 200)
+
+
+@pytest.mark.parametrize(
+    ("roles", "status"),
+    [
+        ({"shop": "editor", "staging": "viewer"}, 403),
+        ({"shop": "viewer", "staging": "editor"}, 403),
+        ({"shop": "editor"}, 404),
+        ({"shop": "editor", "staging": "editor"}, 200),
+    ],
+)
+def test_even_a_preview_needs_rights_on_both_sides(person, roles, status):
+    assert promote(person("pat", **roles), dry_run=True).status_code == status
+
+
+def test_in_the_panel_differences_are_seen_chosen_reviewed_and_promoted(page, server, root):
+    log_in(page, server, to="/admin/applications/shop/stages/")
+    expect(page.get_by_role("row", name="LEVEL")).to_contain_text("differs")
+    expect(page.get_by_role("row", name="SAME")).to_have_count(0)
+
+    page.get_by_role("link", name="Promote from staging").click()
+    expect(page.get_by_label("Promote OLD")).not_to_be_checked()
+    page.get_by_label("Promote OLD").check()
+    page.get_by_label("Promote LEVEL").uncheck()
+    root.write("staging", NEW="hunter3")
+    page.get_by_role("button", name="Review").click()
+    expect(page.get_by_role("alert")).to_contain_text("Changed in staging since the preview: NEW")
+    page.get_by_role("button", name="Review").click()
+    expect(page.locator("#review")).to_contain_text("2 changes")
+    assert "hunter" not in page.content()
+    page.get_by_role("button", name="Publish").click()
+
+    page.wait_for_url("**/?published=2")
+    assert published() == {"SAME": "twin", "LEVEL": "info", "NEW": "hunter3", "DB": "live"}

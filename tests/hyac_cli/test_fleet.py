@@ -1,0 +1,75 @@
+import sys
+
+from envvars import lifecycle
+from envvars.reviews import protection
+from hyac_cli.exits import Code
+from tests.fixtures import published
+from tests.support.reports import report_instances
+from tests.support.waiting import wait_until
+
+
+def test_wait_returns_once_a_real_process_has_the_change(hyac, spawn):
+    program = "import os, sys\nfor _ in sys.stdin: print('A is', os.environ['A'], flush=True)"
+    process = spawn(sys.executable, "-m", "runtime_watcher", "--", sys.executable, "-c", program)
+    wait_until(lambda: hyac("status", "--json").json["instances"], interval=0.2)
+
+    run = hyac("set", "A=new", "--wait", "--json")
+    process.write_line("")
+
+    assert (run.code, run.json["deliveries"][0]["applied"]) == (0, 1)
+    process.wait_for("A is new")
+
+
+def test_wait_fails_at_the_time_out_and_names_who_is_behind(hyac, shop):
+    report_instances(shop, {"hostname": "stuck", "pid": 4242})
+
+    run = hyac("set", "A=1", "--wait", "--timeout", "0.2")
+
+    assert (run.code, "stuck pid 4242 is at revision 0" in run.err) == (Code.BEHIND, True)
+    assert hyac("set", "A=1", "--wait", "--timeout", "0").code == Code.BEHIND
+    assert "0 (behind)" in hyac("status").out
+
+
+def test_wait_with_no_instances_is_no_success(hyac):
+    run = hyac("set", "A=1", "--wait", "--json")
+
+    assert (run.code, run.json["deliveries"][0]["state"]) == (Code.UNCONFIRMED, "no_instances")
+    assert published() == {"A": "1"}
+
+
+def test_a_proposal_is_not_taken_for_a_change(hyac, root):
+    protection.set_protection(root.actor, "shop", True)
+
+    run = hyac("set", "A=1", "--wait")
+
+    assert (run.code, "needs approval" in run.out) == (Code.NEEDS_REVIEW, True)
+    assert published() == {}
+    assert hyac("set", "A=1", "--override", "-m", "Outage").code == 0
+    assert published() == {"A": "1"}
+
+
+def test_for_applies_at_once_and_at_waits(hyac):
+    now = hyac("set", "A=1", "--for", "1h30m")
+    later = hyac("set", "B=2", "--at", "2h", "--json")
+
+    assert "ends at" in now.out
+    assert later.json["schedule"]["state"] == "pending"
+    assert published() == {"A": "1"}
+
+
+def test_where_names_the_readers(hyac, root, shop):
+    root.write(DB_URL="hunter2")
+    report_instances(shop, {"tracking": True, "read": ["DB_URL"]}, {})
+
+    assert "1 of 2 (1 cannot tell): web-1 pid 1" in hyac("where", "DB_URL").out
+    assert hyac("where", "OTHER").code == Code.NOT_FOUND
+
+
+def test_archiving_asks_first_if_instances_are_live(hyac, root, shop):
+    report_instances(shop, {})
+
+    asked = hyac("applications", "archive", "shop")
+
+    assert (asked.code, "has 1 live instance" in asked.err) == (Code.USAGE, True)
+    assert not lifecycle.describe(root.actor, "shop").archived_at
+    assert hyac("applications", "archive", "shop", "--yes").code == 0

@@ -1,0 +1,16 @@
+"""Instances that exist only as reports."""
+
+from envvars import state as states
+from envvars.fleet import reporting
+from runtime_watcher.protocol.reports import InstanceReport
+
+
+def report_instances(application, *instances):
+    """Each is a dict of fields. They are web-1 with pid 1 and so on, and current by default."""
+    head = states.load(application).head
+    reports = []
+    for pid, fields in enumerate(instances, start=1):
+        name = f"web-{pid}"
+        current = {"hostname": name, "pid": pid, "epoch": head.epoch, "revision": head.revision}
+        reports.append(InstanceReport(id=name, container=name, **{**current, **fields}))
+    reporting.report(application, reports)
