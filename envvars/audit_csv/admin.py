@@ -1,0 +1,15 @@
+from django.http import HttpRequest, StreamingHttpResponse
+
+from envvars.admin import registry
+from envvars.admin.pages.audit import AuditFilter
+from envvars.admin.views import Page
+from envvars.audit_csv import service
+
+
+class AuditCsv(Page):
+    def get(self, request: HttpRequest) -> StreamingHttpResponse:
+        return service.export(self.actor, AuditFilter(request.GET).wanted())
+
+
+registry.page("audit/export/", AuditCsv, "audit_csv")
+registry.slot("audit.actions", "audit_csv/actions.html")
