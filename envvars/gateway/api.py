@@ -20,6 +20,7 @@ from envvars.gateway.handover import Exchange, hand_over
 from envvars.gateway.hub import hub
 from envvars.gateway.listener import Grant, Listener
 from envvars.gateway.trail import Trail
+from envvars.signin.sessions import row_key
 
 MEDIA_TYPE = "text/event-stream"
 
@@ -60,7 +61,7 @@ def _grant(request: Request, actor: Actor, application: Application) -> Grant:
     if actor.token_id:
         return Grant(application.pk, actor.token_id, actor.user_id if actor.is_person else "")
     assert isinstance(request.user, User)
-    session_key = request.session.session_key or ""
+    session_key = row_key(request.session.session_key or "")
     return Grant(application.pk, "", actor.user_id, session_key, request.user.password)
 
 

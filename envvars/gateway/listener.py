@@ -26,7 +26,7 @@ class Grant:
     token_id: str
     # Empty for an application's token, which outlives its maker's account.
     user_id: str
-    # For the panel's login: its key, and the hash of the password that it was made with.
+    # For the panel's login: its row's key, and the hash of the password that it was made with.
     session_key: str = ""
     password: str = ""
 
