@@ -31,6 +31,9 @@ class Cluster:
             cleanup.callback(node.kill)
             node.listen()
         members = [{"_id": n, "host": node.address} for n, node in enumerate(self.nodes)]
+        # One watcher is tied to this node, so it is never the primary that is killed.
+        self.bystander = self.nodes[-1]
+        members[-1]["priority"] = 0
         with self.nodes[0].client() as client:
             config = {"_id": "hyac", "members": members, "settings": ELECTIONS}
             client.admin.command("replSetInitiate", config)

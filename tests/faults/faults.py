@@ -15,13 +15,8 @@ def kill_primary(run):
     node = run.cluster.primary()
     node.kill()
     run.cluster.primary(other_than=node)
-    # The watcher that is tied to one node cannot recover without it.
-    if node is run.cluster.nodes[0]:
-        node.listen()
-        run.cluster.wait_until_whole()
     run.recovered("kill primary")
-    if not node.running:
-        node.listen()
+    node.listen()
     run.cluster.wait_until_whole()
 
 
@@ -30,8 +25,6 @@ def freeze_primary(run):
     node = run.cluster.primary()
     node.send_signal(signal.SIGSTOP)
     run.cluster.primary(other_than=node)
-    if node is run.cluster.nodes[0]:
-        node.send_signal(signal.SIGCONT)
     run.recovered("freeze primary", LIMIT_AFTER_SILENCE)
     node.send_signal(signal.SIGCONT)
     run.cluster.wait_until_whole()

@@ -13,7 +13,7 @@ PROBE = Path(__file__).with_name("probe.py")
 
 class Watchers:
     def __init__(self, cluster, app_id, cleanup):
-        stack, node = cluster.stack, cluster.nodes[0]
+        stack, node = cluster.stack, cluster.bystander
         targets = [*cluster.servers, node]
         self.proxies = [cleanup.enter_context(Proxy(target.port)) for target in targets]
         first, second, to_node = self.proxies
