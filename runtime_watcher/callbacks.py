@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import traceback
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
@@ -11,6 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from runtime_watcher.agent import native
+from runtime_watcher.errors import origin
 
 STUCK_SECONDS = 10.0
 
@@ -84,10 +84,9 @@ class Subscription:
         except BaseException as error:  # noqa: BLE001 - whatever it raises, changes must go on
             # The type and the place only: the text often quotes the value that was refused.
             self._error = type(error).__name__
-            place = traceback.extract_tb(error.__traceback__)[-1]
             native.warn(
-                f"the callback {self._name} raised {self._error} at {place.filename}:"
-                f"{place.lineno} for revision {change.revision}"
+                f"the callback {self._name} raised {self._error} at {origin(error)} "
+                f"for revision {change.revision}"
             )
 
     def _await(self, coroutine: Coroutine[Any, Any, object]) -> None:

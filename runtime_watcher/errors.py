@@ -1,5 +1,7 @@
 """What can go wrong. No text holds a value or a credential. Exit codes follow sysexits.h."""
 
+import traceback
+
 
 class WatcherError(Exception):
     """The base of every error that the watcher raises."""
@@ -41,3 +43,9 @@ class CannotExecute(WatcherError):
 
 class CommandNotFound(WatcherError):
     exit_code = 127
+
+
+def origin(error: BaseException) -> str:
+    """The file and line that raised `error`."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "an unknown place"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from runtime_watcher import reconciler
 from runtime_watcher.api import Api
-from runtime_watcher.errors import CannotWrite, Refused, Unavailable, WatcherError
+from runtime_watcher.errors import CannotWrite, Refused, Unavailable, WatcherError, origin
 from runtime_watcher.follower import Arrival, Follower
 from runtime_watcher.protocol.snapshot import Snapshot
 from runtime_watcher.reconciler import OwnWrite, Target
@@ -90,6 +90,13 @@ class Feed:
             logger.warning("process %d is changed through setenv, which C threads may race", pid)
             self._set_status(replace(self.status, atomic=False))
 
+    def note_fault(self, error: BaseException) -> None:
+        """Show an error of the watcher's own: its type and place, as its text may hold a value."""
+        fault = WatcherError(f"the watcher failed with {type(error).__name__} at {origin(error)}")
+        if self.status.state != STOPPED:
+            self._set_status(self.status.moved_to(INTERRUPTED, str(fault)))
+        self._complain(fault)
+
     def hold(self, write: OwnWrite) -> None:
         """Keep an acknowledged write in the target until the source has caught up with it."""
         earlier = self._own_writes.get(write.key)
@@ -145,7 +152,10 @@ class Feed:
 
     def _tell_listeners(self) -> None:
         for listener in self.on_target.copy():
-            listener()
+            try:
+                listener()
+            except Exception as error:  # noqa: BLE001 - the other sinks must still get the change
+                self.note_fault(error)
 
     def _announce(self, previous: Target) -> None:
         self._tell_listeners()

@@ -6,9 +6,10 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from runtime_watcher.agent.link import Address
 from runtime_watcher.api import Api
@@ -44,6 +45,7 @@ class Service:
         self.hub = Hub(self.feed, self.environment, self.instances, self.reporter, self.writer)
         self._tasks: list[asyncio.Task[None]] = []
         self._status_failing = False
+        asyncio.get_running_loop().set_exception_handler(self._handle_fault)
 
     @asynccontextmanager
     async def running(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -71,16 +73,28 @@ class Service:
         if settings.status_file:
             write_status(Path(settings.status_file), self.feed.status)
             self.feed.on_status.append(self._write_status)
-            self._tasks.append(asyncio.create_task(self._refresh_status()))
+            self._keep_running(self._refresh_status())
         api = self.writer.api = Api(settings) if settings.has_api else None
         self.reporter.api = api if self.has_instances else None
-        self._tasks.append(asyncio.create_task(self.reporter.run()))
+        self._keep_running(self.reporter.run())
         await self.feed.start(api, self.reporter.first_attempt)
         if self.has_instances and not api:
             logger.warning(
                 "no HYAC_URL and HYAC_TOKEN, so this watcher cannot report: "
                 "its processes are not listed as instances, and take no part in rollouts"
             )
+
+    def _keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        # Asking for the result raises a failure into the loop's handler.
+        task.add_done_callback(lambda _: task.cancelled() or task.result())
+        self._tasks.append(task)
+
+    def _handle_fault(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        if "exception" in context:
+            self.feed.note_fault(context["exception"])
+        else:
+            loop.default_exception_handler(context)
 
     async def _refresh_status(self) -> None:
         while True:

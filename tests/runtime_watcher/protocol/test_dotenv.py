@@ -1,6 +1,7 @@
 import io
 
 import dotenv
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from runtime_watcher.protocol.dotenv import render
 VALUES = st.text(st.sampled_from("'\"\\$#` \t\n\r=an{}é"))
 
 
+# The last python-dotenv for Python 3.9 misreads a value that ends in a backslash.
+@pytest.mark.server_python
 @given(first=VALUES, second=VALUES)
 @example(first="ends in \\", second='"')
 def test_what_is_rendered_parses_back(first, second):

@@ -1,4 +1,5 @@
 import pytest
+from bson import Int64
 
 from runtime_watcher.protocol.published import COLLECTION
 from runtime_watcher.sealing import Key, Keyring
@@ -59,6 +60,15 @@ def test_older_document_put_back_in_place_is_followed(published, probe):
     published.collection.replace_one({"_id": "shop"}, backup)
 
     program.wait_to_have("GREETING", "hello")
+
+
+def test_revision_stored_as_a_64_bit_integer_is_followed(published, probe):
+    program = probe(published)
+
+    published.variables = {"GREETING": "changed"}
+    published.publish(revision=Int64(2))
+
+    program.wait_to_have("GREETING", "changed")
 
 
 def test_other_applications_are_not_followed(published, probe):
