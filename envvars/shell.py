@@ -13,6 +13,13 @@ from applications.errors import Refusal
 from runtime_watcher.sealing import SealError
 
 
+def shell_actor() -> Actor:
+    try:
+        return Actor.system(f"manage.py, run by {getpass.getuser()}", "command")
+    except (KeyError, OSError):  # A container's user may have no name.
+        return Actor.system("manage.py", "command")
+
+
 class ServiceCommand(BaseCommand):
     """Turns what can go wrong into one line."""
 
@@ -22,10 +29,7 @@ class ServiceCommand(BaseCommand):
 
     @property
     def actor(self) -> Actor:
-        try:
-            return Actor.system(f"manage.py, run by {getpass.getuser()}", "command")
-        except (KeyError, OSError):  # A container's user may have no name.
-            return Actor.system("manage.py", "command")
+        return shell_actor()
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

@@ -21,5 +21,5 @@ class ContentTypesConfig(contenttypes.ContentTypesConfig):
     default_auto_field = OBJECT_ID
 
 
-class AxesConfig(axes.AppConfig):  # type: ignore[misc]
+class AxesConfig(axes.AppConfig):
     default_auto_field = OBJECT_ID

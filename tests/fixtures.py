@@ -122,3 +122,11 @@ def protected(root, shop):
     """`shop` has A=1 at revision 1, and needs review."""
     root.write(A="1")
     set_protection(root.actor, "shop", True)
+
+
+@pytest.fixture
+def changes_keyring(db):
+    """For tests that leave rows under another keyring, with which no `server` would start."""
+    yield
+    for name in "hyac_heads", "mfa_authenticator":
+        database.collection(name).delete_many({})

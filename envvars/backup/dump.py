@@ -64,7 +64,7 @@ def _write(file: IO[bytes], progress: Progress) -> int:
         writer = Writer(file, server_keyring().current, Manifest(started, migrations, estimate))
         progress.begin("Writing the backup", estimate)
         for name in names:
-            for documents in database.collection(name).find_raw_batches(session=moment):
+            for documents in rows.runs(database.collection(name), moment):
                 writer.add(name, documents)
                 added = len(rows.split(documents))
                 count += added

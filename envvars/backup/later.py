@@ -13,6 +13,7 @@ from pymongo.database import Database
 
 from applications.database import Document
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
+from envvars.webhooks.models import Message, Webhook
 
 APPLICATIONS, AUDIT = Application._meta.db_table, AuditEntry._meta.db_table
 MEMBERSHIPS, TOKENS, USERS = Membership._meta.db_table, Token._meta.db_table, User._meta.db_table
@@ -34,6 +35,7 @@ class Later:
         self._keep_revocations()
         self._keep_lowered_roles()
         self._keep_applications_shut()
+        self._keep_webhooks_deleted()
 
     def entries(self, *actions: str) -> Iterator[Document]:
         """The audit entries that the backup does not have, oldest first."""
@@ -107,3 +109,9 @@ class Later:
             else:
                 staged.update_one({"_id": pk}, {"$set": {"archived_at": entry["time"]}})
                 self.kept["applications archived, as they were deleted or archived since"] += 1
+
+    def _keep_webhooks_deleted(self) -> None:
+        pks = [ObjectId(entry["detail"]["webhook"]) for entry in self.entries("webhook.delete")]
+        self.staged[Message._meta.db_table].delete_many({"webhook_id": {"$in": pks}})
+        done = self.staged[Webhook._meta.db_table].delete_many({"_id": {"$in": pks}})
+        self.kept["deleted webhooks"] += done.deleted_count

@@ -146,7 +146,12 @@ def _swap(later: Later, progress: Progress, total: int) -> None:
     for name in contents.collections():
         if name not in (AUDIT, _HEADS, *_ACCESS):
             rows.mirror(staged[name], live[name], progress.advance)
-    database.transact(lambda: [rows.mirror(staged[n], live[n], progress.advance) for n in _ACCESS])
+
+    def swap_access() -> None:
+        for name in _ACCESS:
+            rows.mirror(staged[name], live[name], progress.advance)
+
+    database.transact(swap_access)
     for name in PUBLISHED, _HEADS:
         rows.copy(staged[name], live[name], progress.advance)
         rows.delete_absent(staged[name], live[name])

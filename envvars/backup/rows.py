@@ -7,6 +7,7 @@ from typing import Any
 import bson
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
 from pymongo import ReplaceOne
+from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 
 from applications import database
@@ -15,6 +16,11 @@ Advance = Callable[[int], None]
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
+
+
+def runs(collection: Collection[Any], session: ClientSession) -> Iterable[bytes]:
+    """All its documents, as MongoDB sends them: many at a time, end to end."""
+    return collection.find_raw_batches(session=session)
 
 
 def split(documents: bytes) -> list[RawBSONDocument]:
@@ -58,7 +64,9 @@ def _compare(batch: list[RawBSONDocument], target: Collection[Any]) -> dict[Any,
 
 
 def _replace(target: Collection[Any], rows: list[RawBSONDocument]) -> None:
-    writes = [ReplaceOne({"_id": row["_id"]}, row, upsert=True) for row in rows]
+    writes: list[ReplaceOne[Any]] = [
+        ReplaceOne({"_id": row["_id"]}, row, upsert=True) for row in rows
+    ]
     target.bulk_write(
         writes, ordered=False, bypass_document_validation=True, session=database.session()
     )

@@ -19,7 +19,8 @@ from envvars.progress import Progress
 
 class Staging:
     def __init__(self) -> None:
-        self._connection: Any = connections["default"].copy()
+        live: Any = connections["default"]
+        self._connection = live.copy()
         self._connection.settings_dict["NAME"] += "_restore"
         self.database: Database[Document] = self._connection.database
 

@@ -32,7 +32,7 @@ def counted_by(_request: HttpRequest, credentials: Credentials | None) -> list[l
     return [["username"] if by_name_alone else ["username", "ip_address"]]
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+class Handler(AxesDatabaseHandler):
     def user_login_failed(
         self, sender: object, credentials: Credentials, request: Any = None, **kwargs: Any
     ) -> None:

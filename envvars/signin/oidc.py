@@ -55,7 +55,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             sociallogin.account.user = user
             sociallogin.account.save()
             actor = Actor.of_user(user, Origin.of(request, "admin"))
-            audit.record(actor, "user.create", username=user.username, by="sso")
+            audit.record(actor, "person.create", to=user.username, by="sso")
 
         database.transact(work)
         return user

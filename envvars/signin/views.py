@@ -15,6 +15,7 @@ from django.shortcuts import redirect, render
 from applications import rate_limits
 from applications.actors import Origin
 from applications.errors import TooManyRequests
+from applications.models import User
 from envvars.signin import lockout
 from envvars.signin.forms import PasswordForm
 
@@ -32,7 +33,7 @@ class Login(auth.LoginView):
         return super().get_context_data(provider=provider, **more)
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if request.user.is_staff:
+        if isinstance(request.user, User) and request.user.is_staff:
             return redirect(self.get_success_url())
         return super().get(request, *args, **kwargs)
 

@@ -1,3 +1,4 @@
+import httpx
 import pytest
 from rest_framework.test import APIClient
 
@@ -22,6 +23,18 @@ def test_unknown_tokens_are_limited_and_a_valid_one_beside_them_is_not(root, set
     assert 3000 < int(answers[2]["Retry-After"]) <= 3600
     assert root.get(URL).status_code == 200
     assert with_unknown_token("10.0.0.2").status_code == 401
+
+
+def test_the_stream_is_limited_like_any_route(shop, root, server, redis_server):
+    def open_stream(token):
+        url, headers = f"{server.url}{SHOP}/stream/", {"Authorization": f"Bearer {token}"}
+        with httpx.stream("GET", url, headers=headers, trust_env=False, timeout=60) as answer:
+            return answer.status_code
+
+    assert open_stream(UNKNOWN) == 401
+    with redis_server.client() as client:
+        client.incrby("hyac:rate:tokens:127.0.0.1", 59)
+    assert (open_stream(UNKNOWN), open_stream(root.token)) == (429, 200)
 
 
 def test_a_revoked_token_is_always_told_so(root, shop, app_token, settings):

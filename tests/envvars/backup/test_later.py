@@ -1,5 +1,7 @@
 """A restore never gives back access that was ended after the backup."""
 
+from ipaddress import ip_network
+
 import pytest
 
 from applications import database, members, tokens
@@ -53,6 +55,17 @@ def test_roles_are_the_lower_of_then_and_now(backup, root, owner, editor, viewer
 
     roles = {each.user.username: each.role for each in Membership.objects.all()}
     assert roles == {"root": "owner", "olga": "viewer", "vic": "viewer", "back": "editor"}
+
+
+def test_a_deleted_webhook_stays_deleted(backup, owner, settings):
+    settings.HYAC_WEBHOOK_ALLOWED_NETWORKS = [ip_network("127.0.0.1")]
+    gone, kept = (
+        owner.post(f"{SHOP}/webhooks/", {"url": "http://127.0.0.1/"}).json()["id"] for _ in range(2)
+    )
+    backup.make()
+    owner.delete(f"{SHOP}/webhooks/{gone}/")
+    backup.restore()
+    assert [row["id"] for row in owner.get(f"{SHOP}/webhooks/").json()["results"]] == [kept]
 
 
 def test_protection_that_was_turned_on_stays_on(backup, shop):

@@ -1,6 +1,9 @@
+import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import bson
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
@@ -11,11 +14,15 @@ from applications.errors import Conflict, Refusal, Restoring
 from applications.models import AuditEntry, User
 from envvars import lifecycle
 from envvars.backup import fence, lease, rows
+from envvars.backup.archive import Reader, Writer
 from envvars.models import Head
 from envvars.progress import Progress
+from envvars.sealed import server_keyring
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring
 from tests.fixtures import SHOP, Caller, plain, published, snapshot
+
+pytestmark = pytest.mark.usefixtures("changes_keyring")
 
 
 class Died(Exception):
@@ -139,6 +146,25 @@ def test_a_backup_from_a_newer_release_is_refused(backup, shop):
         backup.restore()
 
 
+def test_a_backup_from_an_older_release_is_migrated(backup, changed):
+    older = {("contenttypes", "0001_initial"), ("auth", "0001_initial")}
+    older |= {("applications", "0001_initial"), ("envvars", "0001_initial")}
+    reader = Reader(io.BytesIO(backup.path.read_bytes()), server_keyring())
+    with backup.path.open("wb") as file:
+        writer = Writer(file, server_keyring().current, replace(reader.manifest, migrations=older))
+        for name, documents in reader:
+            stored = bson.decode_all(documents)
+            for row in stored:
+                row.pop("first_reported_at", None)
+            writer.add(name, b"".join(map(bson.encode, stored)))
+        writer.finish()
+
+    backup.restore()
+
+    assert published() == {"A": "3", "B": "2"}
+    assert "first_reported_at" in database.collection("hyac_applications").find_one()
+
+
 def test_a_new_stack_needs_no_flag_and_its_operators_token_goes_on_working(backup, tmp_path):
     def bootstrap():
         call_command("bootstrap", tmp_path / "client.env", "--demo")
@@ -177,7 +203,7 @@ def test_what_was_made_since_goes_even_where_names_collide(backup, root, owner, 
 
 def test_at_every_step_clients_get_a_whole_state_or_503(backup, changed, owner, monkeypatch):
     old, new, answers = published(), {"A": "3", "B": "2"}, set()
-    replace = rows._replace
+    write = rows._replace
 
     def observe():
         assert published() in (old, new)
@@ -193,7 +219,7 @@ def test_at_every_step_clients_get_a_whole_state_or_503(backup, changed, owner, 
             assert "being restored" in response.json()["detail"]
 
     def watched(target, documents):
-        replace(target, documents)
+        write(target, documents)
         pool.submit(observe).result()
 
     monkeypatch.setattr(rows, "_replace", watched)

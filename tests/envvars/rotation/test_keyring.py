@@ -9,6 +9,8 @@ from envvars.rotation import app_keys, keyring
 from runtime_watcher.sealing import Key
 from tests.fixtures import published
 
+pytestmark = pytest.mark.usefixtures("changes_keyring")
+
 
 @pytest.fixture
 def keys(settings):

@@ -1,10 +1,14 @@
 import json
 import sys
 
+import pytest
+
 from envvars.progress import Progress
 from envvars.rotation import keyring
 from runtime_watcher.sealing import Key
 from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.usefixtures("changes_keyring")
 
 
 def test_direct_watchers_follow_through_both_rotations(

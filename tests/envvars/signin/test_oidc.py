@@ -17,7 +17,7 @@ def test_a_new_person_gets_an_account_with_no_role_and_keeps_it(shop, provider, 
     assert not any([ann.is_superuser, ann.can_create_applications, ann.has_usable_password()])
     assert browser.get("/api/v1/applications/").json()["results"] == []
     assert browser.get(f"{SHOP}/").status_code == 404
-    assert audited("user.create") == [("user.create", "ann")]
+    assert audited("person.") == [("person.create", "ann")]
 
     provider.claims["preferred_username"] = "renamed"
     again = visitor()

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils import timezone
 
-from applications.models import User
+from applications.models import AuditEntry, User
 from envvars.signin.tasks import forget_expired_sessions
 from tests.envvars.signin.visitor import audited
 from tests.fixtures import PASSWORD
@@ -78,6 +78,16 @@ def test_unlock_lifts_a_lockout(root, visitor):
     assert visitor().log_in().status_code == 302
     with pytest.raises(CommandError, match="Nobody has"):
         call_command("unlock", "nobody")
+
+
+def test_a_password_or_a_superuser_from_the_shell_is_audited(root, visitor, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "set from the shell")
+    call_command("changepassword", "root")
+    call_command("createsuperuser", "--noinput", "--username", "sue", "--email", "s@example.com")
+
+    assert visitor().log_in(password="set from the shell").status_code == 302
+    entries = AuditEntry.objects.filter(origin="command").order_by("time")
+    assert [entry.detail["to"] for entry in entries] == ["root", "sue"]
 
 
 def test_trying_many_names_from_one_address_is_limited(root, visitor, settings):

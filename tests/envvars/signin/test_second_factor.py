@@ -15,6 +15,8 @@ from tests.fixtures import PASSWORD
 
 SHELL = Actor.system("manage.py", "command")
 
+pytestmark = pytest.mark.usefixtures("changes_keyring")
+
 
 @pytest.fixture
 def enrolled(root, visitor):

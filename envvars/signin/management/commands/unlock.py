@@ -30,6 +30,6 @@ class Command(ServiceCommand):
 
     def _unlock(self, user: User, remove_second_factor: bool) -> None:
         lockout.lift(user)
-        audit.record(self.actor, "login.unlock", username=user.username)
+        audit.record(self.actor, "login.unlock", to=user.username)
         if remove_second_factor and Authenticator.objects.filter(user=user).delete()[0]:
-            audit.record(self.actor, "second_factor.remove", notable=True, username=user.username)
+            audit.record(self.actor, "second_factor.remove", notable=True, to=user.username)

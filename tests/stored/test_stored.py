@@ -1,0 +1,115 @@
+"""What earlier releases stored must open in this one. remake.py adds a release's folder."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import bson
+import pytest
+from bson import json_util
+from django.core.management import call_command
+from django.utils import timezone
+
+from applications import database
+from envvars import state as states
+from envvars.backup import contents, staging
+from envvars.backup.archive import Manifest
+from envvars.progress import Progress
+from envvars.reviews.models import Proposal
+from envvars.schedules.models import Schedule
+from envvars.webhooks.models import Webhook
+from envvars.webhooks.service import SECRET_NAME
+from runtime_watcher.protocol.published import COLLECTION, PublishedReader
+from runtime_watcher.sealing import Keyring
+from tests.envvars.signin.visitor import Visitor, code_of
+from tests.fixtures import SHOP, Caller
+from tests.stored.remake import TOTP_SECRET
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.jsonl"))
+each_release = pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
+# allauth makes these, and nothing here writes to them.
+ALWAYS_EMPTY = {
+    "account_emailaddress",
+    "account_emailconfirmation",
+    "socialaccount_socialapp",
+    "socialaccount_socialtoken",
+}
+VARIABLES = {
+    "FROM_GROUP": "group-value",
+    "IMPORTED": "imported-value",
+    "PLAIN": "plain-value",
+    "SECRET": "second-value",
+    "TEMPLATE": "template-valuesecond-value",
+}
+
+
+class Dump:
+    """A stored database, in the shape in which a backup is loaded."""
+
+    def __init__(self, folder):
+        self.rows = defaultdict(list)
+        for name, row in map(json_util.loads, (folder / "database.jsonl").read_text().splitlines()):
+            self.rows[name].append(row)
+        applied = {(row["app"], row["name"]) for row in self.rows.pop("django_migrations")}
+        self.manifest = Manifest(timezone.now(), frozenset(applied), 0)
+
+    def __iter__(self):
+        return ((name, b"".join(map(bson.encode, rows))) for name, rows in self.rows.items())
+
+
+@pytest.fixture
+def credentials(changes_keyring, folder, settings):
+    found = json.loads((folder / "throwaway-credentials.json").read_text())
+    settings.HYAC_KEYRING = found["keyring"]
+    return found
+
+
+def assert_everything_opens(credentials):
+    document = database.collection(COLLECTION).find_one({"_id": "shop"})
+    assert PublishedReader("shop", Keyring.parse(credentials["key"])).read(document).variables == (
+        VARIABLES
+    )
+    program, operator = Caller(credentials["token"]), Caller(credentials["personal token"])
+    assert program.get(f"{SHOP}/export/?as=json").json() == VARIABLES
+    revoked = {"HTTP_AUTHORIZATION": f"Bearer {credentials['revoked token']}"}
+    assert program.get(f"{SHOP}/variables/", **revoked).status_code == 401
+    for route in "revisions", "rollouts", "schedules", "webhooks", "tokens", "members":
+        assert operator.get(f"{SHOP}/{route}/").json()["results"]
+    assert operator.get("/api/v1/audit/").json()["results"]
+
+    for model, key, value in (Proposal, "SECRET", "proposed"), (Schedule, "LATER", "scheduled"):
+        waiting = model.objects.get()
+        opened = states.load(waiting.application).vault.open_change_set(waiting.change_set)
+        assert opened.set[key].value == f"{value}-value"
+    hook = Webhook.objects.get()
+    vault = states.load(hook.application).vault
+    assert vault.open(SECRET_NAME, hook.sealed_secret) == credentials["webhook"]
+
+    # Revision 1 is sealed under the retired key.
+    operator.post(f"{SHOP}/revisions/1/rollback/")
+    assert program.get(f"{SHOP}/export/?as=json").json()["SECRET"] == "first-value"
+
+    browser = Visitor()
+    browser.log_in("admin", credentials["password"])
+    browser.give_code(code_of(TOTP_SECRET))
+    assert browser.is_in
+
+
+@each_release
+def test_a_stored_database_opens(folder, credentials):
+    with staging.scratch() as scratch:
+        scratch.load(Dump(folder), Progress())
+        with scratch.as_default():
+            assert_everything_opens(credentials)
+
+
+@each_release
+def test_a_stored_backup_restores(folder, credentials):
+    call_command("restore", folder / "hyac.backup")
+    assert_everything_opens(credentials)
+
+
+def test_every_collection_has_a_stored_row():
+    stored = {name for folder in RELEASES for name in Dump(folder).rows}
+    missing = {*contents.collections()} - stored - ALWAYS_EMPTY
+    assert not missing, "use the new feature in tour.py, then run `python -m tests.stored.remake`"
