@@ -1,0 +1,54 @@
+from dataclasses import asdict
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from runtime_watcher.protocol.reports import InstanceReport
+from tests.support.api import Api
+from tests.support.streams import Stream
+from tests.support.waiting import TIMEOUT, wait_until
+
+
+def get(server, path):
+    headers = {"Host": "10.1.2.3"}
+    return httpx.get(server.url + path, headers=headers, trust_env=False, timeout=TIMEOUT)
+
+
+def samples(server):
+    families = text_string_to_metric_families(get(server, "/metrics").text)
+    return {sample.name: sample.value for family in families for sample in family.samples}
+
+
+def test_probes_need_no_login_and_no_known_host(server):
+    assert get(server, "/health/live").json() == {"status": "ok"}
+    well = {"status": "ok", "mongodb": "ok", "redis": "ok"}
+    wait_until(lambda: get(server, "/health/ready").json() == well)
+
+
+def test_metrics_count_listeners_deliveries_and_those_behind_and_name_nobody(server, shop, editor):
+    def report(*revisions):
+        instances = [
+            asdict(InstanceReport(f"i{pid}", "c", "web", pid, shop.head.epoch, revision))
+            for pid, revision in enumerate(revisions)
+        ]
+        api.call("POST", "applications/shop/reports/", {"instances": instances})
+
+    api = Api(server.url, editor.token)
+    wait_until(lambda: samples(server)["hyac_listeners"] == 0)
+    stream = Stream(server.port, token=editor.token)
+    stream.snapshot()
+    before = samples(server)
+    report(0, 0, 0)
+    editor.write(A="1")
+    stream.reach(1)
+    report(1, 1, 0), report(1, 1, 0)
+
+    wait_until(lambda: samples(server).get("hyac_instances_behind") == 1)
+    after = samples(server)
+    assert (after["hyac_listeners"], after["hyac_instances"]) == (1, 3)
+    for name, count in ("hyac_delivery_seconds_count", 2), ("hyac_fanout_seconds_count", 1):
+        assert after[name] - before[name] == count
+    assert "shop" not in get(server, "/metrics").text
+
+    stream.close()
+    wait_until(lambda: samples(server)["hyac_listeners"] == 0)
