@@ -1,0 +1,26 @@
+from playwright.sync_api import expect
+
+from envvars.rollouts import service
+from envvars.rollouts.models import Rollout
+from tests.fixtures import published, snapshot
+from tests.support.panel import log_in, review_file
+
+
+def test_a_rollout_is_started_steered_and_seen_to_end_live(page, server, editor):
+    review_file(log_in(page, server, "ed"), server, "POOL=40")
+    page.get_by_label("Roll out gradually").check()
+    page.get_by_label("Steps, in percent").fill("50, 20")
+    page.get_by_role("button", name="Start the rollout").click()
+    expect(page.get_by_role("alert")).to_contain_text("rising percentages")
+    page.get_by_label("Steps, in percent").fill("20%, 50%")
+    page.get_by_label("Labelled canaries first").fill("track=canary")
+    page.get_by_role("button", name="Start the rollout").click()
+
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    rollout = Rollout.objects.get()
+    assert (rollout.steps, snapshot().candidate.variables) == ([0, 20, 50], {"POOL": "40"})
+
+    service.steer(editor.actor, "shop", str(rollout.pk), "promote")
+    expect(page.locator("#rollout")).to_contain_text("It became revision 1")
+    assert published() == {"POOL": "40"}

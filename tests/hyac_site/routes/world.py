@@ -1,0 +1,50 @@
+"""One of everything, so that each route has something real to act on."""
+
+from applications import members, tokens
+from envvars import lifecycle
+from envvars.changes import ChangeSet, Edit
+from envvars.reviews.protection import set_protection
+from envvars.rollouts import service as rollouts
+from envvars.schedules import service as schedules
+from envvars.webhooks import service as webhooks
+from tests.fixtures import plain
+
+SECRET = "hunter2-never-shown"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def furnish(root, author):
+    """Fill `shop`, and return what the routes' placeholders stand for."""
+    lifecycle.describe(root.actor, "shop", name=MARKUP, description=MARKUP, project="p", stage="b")
+    lifecycle.create(root.actor, "staging", project="p", stage=MARKUP)
+    lifecycle.create(root.actor, "shared", kind="group")
+    for app_id in "staging", "shared":
+        members.grant(root.actor, app_id, "olga", "owner")
+        members.grant(root.actor, app_id, "ed", "editor")
+    author.write(SECRET=SECRET, PLAIN=plain(MARKUP, description=MARKUP))
+    root.write("staging", SECRET=f"{SECRET}2")
+
+    def change(key):
+        return ChangeSet({key: Edit(SECRET)}, reason=MARKUP)
+
+    set_protection(root.actor, "shop", True)
+    proposal = author.write(PROPOSED=SECRET).proposal
+    timing, hook = schedules.Timing(duration_seconds=3600), "https://hooks.test/" + SECRET
+    schedule, _ = schedules.create(root.actor, "shop", change("BRIEF"), timing, override=True)
+    rollout, _ = rollouts.start(root.actor, "shop", change("TRIED"), rollouts.Pace(), override=True)
+    webhook, _ = webhooks.create(root.actor, "shop", hook, "json")
+    return {
+        "app_id": "shop",
+        "source": "staging",
+        "group_id": "shared",
+        "key": "SECRET",
+        "number": 1,
+        "username": author.user.username,
+        "user_id": author.user.pk,
+        "token_id": tokens.create(root.actor, "shop", MARKUP, "read")[0].pk,
+        "proposal_id": proposal,
+        "rollout_id": rollout.pk,
+        "schedule_id": schedule.pk,
+        "webhook_id": webhook.pk,
+        "delivery_id": webhooks.send_test(root.actor, "shop", str(webhook.pk)).pk,
+    }
