@@ -133,6 +133,7 @@ def _made_since(later: Later) -> Counter[str]:
 def _swap(later: Later, progress: Progress, total: int) -> None:
     staged, live = later.staged, later.live
     progress.begin("Replacing the data", total)
+    rows.add_absent(staged[AUDIT], live[AUDIT], progress.advance)
     # From here until its head is replaced, reading an application's variables gets a 503.
     mark = {"$set": {"stamp": RESTORING}}
     for head in staged[_HEADS].find():
@@ -142,7 +143,6 @@ def _swap(later: Later, progress: Progress, total: int) -> None:
         live[_HEADS].update_one(where, update, upsert=True, bypass_document_validation=True)
     live[_HEADS].update_many({}, mark, bypass_document_validation=True)
 
-    rows.copy(staged[AUDIT], live[AUDIT], progress.advance)
     for name in contents.collections():
         if name not in (AUDIT, _HEADS, *_ACCESS):
             rows.mirror(staged[name], live[name], progress.advance)

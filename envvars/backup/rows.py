@@ -30,11 +30,25 @@ def split(documents: bytes) -> list[RawBSONDocument]:
 def delete_absent(source: Collection[Any], target: Collection[Any]) -> None:
     """Delete from `target` the rows that `source` does not have."""
     session = database.session()
-    ids = (row["_id"] for row in target.find({}, ["_id"], session=session))
-    while batch := list(itertools.islice(ids, _BATCH_ROWS)):
-        kept = set(source.distinct("_id", {"_id": {"$in": batch}}))
-        if gone := [each for each in batch if each not in kept]:
+    for _, gone in _only_in(target.find({}, ["_id"], session=session), source):
+        if gone:
             target.delete_many({"_id": {"$in": gone}}, session=session)
+
+
+def add_absent(source: Collection[Any], target: Collection[Any], advance: Advance) -> None:
+    """For rows that never change, of which only the ids need comparing."""
+    for compared, absent in _only_in(source.find({}, ["_id"]), target):
+        for batch in _batches(_raw(source).find({"_id": {"$in": absent}})):
+            _replace(target, batch)
+        advance(compared)
+
+
+def _only_in(rows: Iterable[Any], other: Collection[Any]) -> Iterator[tuple[int, list[Any]]]:
+    """Batch by batch: how many rows were compared, and the ids of those that `other` lacks."""
+    ids = (row["_id"] for row in rows)
+    while batch := list(itertools.islice(ids, _BATCH_ROWS)):
+        shared = set(other.distinct("_id", {"_id": {"$in": batch}}))
+        yield len(batch), [each for each in batch if each not in shared]
 
 
 def mirror(source: Collection[Any], target: Collection[Any], advance: Advance) -> None:
