@@ -1,6 +1,7 @@
 """The base of every viewset. Views only translate: services decide."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
@@ -60,6 +61,12 @@ def routes(viewsets_by_prefix: dict[str, type[ViewSet]]) -> list[URLPattern]:
 
 
 def _validated(serializer: SerializerClass, data: Any) -> dict[str, Any]:
-    bound = serializer(data=data)
-    bound.is_valid(raise_exception=True)
-    return dict(bound.validated_data)
+    if data is None:
+        raise serializers.ValidationError("This must be a JSON object.")
+    return dict(_reader(serializer).run_validation(data))
+
+
+@cache
+def _reader(serializer: SerializerClass) -> serializers.BaseSerializer[Any]:
+    """One for all requests: a new one copies every field, and validating keeps no state."""
+    return serializer()
