@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC
 from typing import Any, TypeVar
 
-from bson import ObjectId
+from bson import ObjectId, Timestamp
 from django.db import DatabaseError, connections, models
 from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.client_session import ClientSession
@@ -33,6 +33,7 @@ CONFLICT_RETRY_SECONDS = 30
 OUTAGE_RETRY_SECONDS = 2
 _WRITE_CONFLICT = 112
 _FAILED_VALIDATION = 121
+_STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}
 
 
 def _connection() -> Any:
@@ -86,12 +87,17 @@ def _attempt(work: Callable[[], T]) -> T:
     with connection.database.client.start_session() as current:
         current.start_transaction(read_concern=ReadConcern("snapshot"))
         connection.session, connection.in_atomic_block_mongo = current, True
+        callbacks = connection.hyac_after_commit = []
         try:
             result = work()
+            before = current.operation_time
             current.commit_transaction()
-            return result
         finally:
             connection.session, connection.in_atomic_block_mongo = None, False
+            del connection.hyac_after_commit
+        for callback in callbacks:
+            callback(before, current.operation_time)
+        return result
 
 
 def driver_error(error: BaseException | None) -> PyMongoError | None:
@@ -155,6 +161,7 @@ class Batch:
     def __init__(self) -> None:
         self._connection = _connection()
         self._writes: list[Any] = []
+        self._callbacks: list[Callable[[Timestamp, Timestamp], None]] = []
 
     def insert(self, row: models.Model) -> None:
         row.pk = row.pk or ObjectId()
@@ -173,10 +180,19 @@ class Batch:
     def delete(self, source: type[models.Model] | str, where: Document) -> None:
         self._writes.append(DeleteMany(where, namespace=self._namespace(source)))
 
+    def after_commit(self, callback: Callable[[Timestamp, Timestamp], None]) -> None:
+        """Call this if the batch is sent in a transaction, and that commits. It must not raise.
+
+        It gets two readings of MongoDB's clock: one before the commit, and one no earlier than it.
+        """
+        self._callbacks.append(callback)
+
     def send(self) -> None:
         if self._writes:
             self._connection.database.client.bulk_write(self._writes, session=session())
-        self._writes = []
+        if session():
+            self._connection.hyac_after_commit += self._callbacks
+        self._writes, self._callbacks = [], []
 
     def _namespace(self, source: type[models.Model] | str) -> str:
         name = source if isinstance(source, str) else source._meta.db_table
@@ -185,7 +201,7 @@ class Batch:
     def _document(self, row: models.Model) -> Document:
         return {
             str(field.column): value
-            if isinstance(field, models.JSONField)
+            if type(field) in _STORED_AS_GIVEN
             else field.get_db_prep_save(value, self._connection)
             for field in row._meta.concrete_fields
             if (value := getattr(row, field.attname)) is not None or not field.primary_key

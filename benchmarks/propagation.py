@@ -49,7 +49,7 @@ def against_the_others(running, options):
     plain, etcd, real = systems.Plain(running), systems.Etcd(running), systems.Real(running)
     kibibytes = measuring.memory_of_a_listener(gateway, options.most)
 
-    one = timed([gateway, real, direct, plain, etcd], 1, options.writes)
+    one = timed([gateway, real, systems.Elsewhere(running), direct, plain, etcd], 1, options.writes)
     yield ratio("1 watcher, median, to the plain design", one[gateway].median, one[plain].median, 3)
     yield ratio("The same with a real `watch_env`", one[real].median, one[plain].median, 3)
 

@@ -35,7 +35,7 @@ def variables(count):
 
 @contextlib.contextmanager
 def services():
-    """MongoDB, Redis, one server process and etcd, on loopback and in a throwaway folder."""
+    """MongoDB, Redis, two server processes and etcd, on loopback and in a throwaway folder."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hyac-benchmark-")))
         mongo = Mongo(folder / "mongo", free_port(), program=programs.locate(programs.MONGOD))
@@ -45,8 +45,9 @@ def services():
             server_environment(folder, mongo.url(DATABASE), redis.url(), port)
         )
         server = site.Server(port, folder / "server.log", environment, sys.executable)
+        second = site.Server(free_port(), folder / "second.log", environment, sys.executable)
         etcd = _etcd(folder, etcd_port)
-        for process in mongo, redis, server, etcd:
+        for process in mongo, redis, server, second, etcd:
             stack.callback(process.kill)
 
         mongo.start(), redis.start(), etcd.spawn()
@@ -56,6 +57,7 @@ def services():
         yield SimpleNamespace(
             mongo=mongo,
             server=server,
+            second=second,
             etcd=etcd,
             etcd_port=etcd_port,
             keyring=environment["HYAC_KEYRING"],
@@ -113,6 +115,24 @@ class Direct(Gateway):
         self._http.close()
         port, keyring = self.running.mongo.port, self.running.keyring
         return Crowd.of(count, listeners.Direct, port, DATABASE, self.app_id, keyring)
+
+
+class Elsewhere(Gateway):
+    """The watchers' server learns of the write from its change stream, not from its own commit."""
+
+    name = "Hyac Env, gateway of a second server"
+
+    @contextlib.contextmanager
+    def crowd(self, count):
+        self._http.close()
+        second = self.running.second
+        # Only for this turn, since it would take processor time from the other systems.
+        second.start()
+        try:
+            with Crowd.of(count, listeners.Gateway, second.port, self.app_id, self.token) as crowd:
+                yield crowd
+        finally:
+            second.stop()
 
 
 class Real(Gateway):

@@ -28,13 +28,19 @@ class Channel:
         self.listeners: set[Listener] = set()
         self.frame = frames.NO_MONGODB
         self._reader = PublishedReader(app_id, server_keyring())
-        # The moment that `frame` shows; None until the first read on this change stream.
+        # Whatever is older than this is out of date. None until the first read on this stream.
         self._position: Timestamp | None = None
+        # A read from before this may or may not have the last commit that was taken directly.
+        self._doubtful_before: Timestamp | None = None
 
-    def take_read(self, document: Mapping[str, Any] | None, position: Timestamp) -> None:
+    def take_read(self, document: Mapping[str, Any] | None, position: Timestamp) -> bool:
+        """False if the document must be read again."""
+        if self._doubtful_before is not None and position < self._doubtful_before:
+            return False
         if self._position is None or position >= self._position:
             self._position = position
             self._show(self._frame_of(document) if document else frames.UNPUBLISHED)
+        return True
 
     def take_change(self, document: Mapping[str, Any] | None, position: Timestamp) -> bool:
         """False if the event is not enough, and the document must be read."""
@@ -49,8 +55,19 @@ class Channel:
             _measure(document.get("published_at"))
         return True
 
+    def take_commit(self, document: Mapping[str, Any], before: Timestamp, after: Timestamp) -> None:
+        """This process's own write, ahead of its event. That still comes, so this may decline.
+
+        The commit's exact time is not known. But it had no conflict, so nobody else wrote the
+        document between `before` and it: all later events are this write's, or newer.
+        """
+        if self._position is not None and self._position <= before:
+            just_after = Timestamp(before.time, before.inc + 1)
+            if self.take_change(document, just_after):
+                self._doubtful_before = after
+
     def lose_source(self) -> None:
-        self._position = None
+        self._position = self._doubtful_before = None
         self._show(frames.NO_MONGODB)
 
     def _frame_of(self, document: Mapping[str, Any]) -> Frame:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from bson import Timestamp
 from pymongo.asynchronous.command_cursor import AsyncCommandCursor
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import NotPrimaryError, PyMongoError
@@ -62,6 +63,10 @@ class Feed:
         if self.live:
             self._mark_stale([channel])
             await self._next_read.wait()
+
+    def take_commit(self, document: Document, before: Timestamp, after: Timestamp) -> None:
+        for channel in self._channels.get(document["app_id"], {}).values():
+            channel.take_commit(document, before, after)
 
     async def run(self) -> None:
         pause, last_failure = _FIRST_PAUSE_SECONDS, ""
@@ -153,7 +158,8 @@ class Feed:
         documents = await find(COLLECTION, [channel.app_id for channel in channels])
         for channel in channels:
             exists = channel.application_pk in existing
-            channel.take_read(documents.get(channel.app_id) if exists else None, position)
+            if not channel.take_read(documents.get(channel.app_id) if exists else None, position):
+                self._mark_stale([channel])
 
     def retry_unpublished(self) -> None:
         """A restore may bring an application's own row back last, and that makes no event."""

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
+from bson import Timestamp
 from django.db import connections
 from pymongo import AsyncMongoClient
 from pymongo.errors import PyMongoError
@@ -19,6 +20,7 @@ from envvars.gateway.channel import Channel
 from envvars.gateway.feed import Feed
 from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
 from envvars.monitoring import metrics
+from envvars.writing import publish
 from runtime_watcher.protocol.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)
@@ -63,9 +65,18 @@ class Hub:
         self._feed = Feed(self._database)
         jobs = self._feed.run(), self._keep_ticking(), self._keep_checking()
         tasks = [asyncio.create_task(job) for job in jobs]
+        loop = asyncio.get_running_loop()
+
+        def on_commit(document: Document, before: Timestamp, after: Timestamp) -> None:
+            loop.call_soon_threadsafe(self._feed.take_commit, document, before, after)
+            # Lets the loop have the interpreter, so the listeners come before the writer's answer.
+            time.sleep(0)
+
+        publish.OBSERVERS.append(on_commit)
         try:
             yield
         finally:
+            publish.OBSERVERS.remove(on_commit)
             for task in tasks:
                 task.cancel()
             with suppress(TimeoutError):

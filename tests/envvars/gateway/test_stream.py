@@ -7,6 +7,7 @@ from django.test import Client
 
 from envvars import lifecycle
 from tests.fixtures import published
+from tests.support.api import Api
 
 
 def test_listener_gets_the_state_at_once_and_after_each_change(editor, app_token, listen):
@@ -40,11 +41,18 @@ def test_first_snapshot_has_a_write_that_was_acknowledged_just_before(editor, li
         assert listen(editor).snapshot()["revision"] == number
 
 
-def test_snapshots_never_go_back_while_others_write_and_connect(editor, listen):
-    writer = threading.Thread(target=lambda: [editor.write(N=str(n)) for n in range(40)])
-    writer.start()
+def test_snapshots_never_go_back_while_others_write_and_connect(server, editor, listen):
+    api = Api(server.url, editor.token)
+    # The server learns of the first writer's changes by its change stream, of the others' at once.
+    writers = [
+        threading.Thread(target=lambda: [editor.write(A=str(n)) for n in range(20)]),
+        threading.Thread(target=lambda: [api.change("shop", {"B": str(n)}) for n in range(20)]),
+    ]
+    for writer in writers:
+        writer.start()
     streams = [stream for _ in range(15) if (stream := listen(editor)).response]
-    writer.join()
+    for writer in writers:
+        writer.join()
     for stream in streams:
         revisions = [snapshot["revision"] for snapshot in stream.reach(40)]
         assert revisions == sorted(revisions)
