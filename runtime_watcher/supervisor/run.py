@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 from runtime_watcher.agent import environ
 from runtime_watcher.agent.link import Address
@@ -38,7 +39,8 @@ async def supervise(settings: Settings, options: Options, container: Mapping[str
         loop.add_signal_handler(number, stop, number)
     async with service.running(listen(address)):
         started = asyncio.create_task(service.start())
-        await asyncio.wait([started, stopped], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [started, stopped]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if stopped.done():
             return 128 + stopped.result()
         started.result()
