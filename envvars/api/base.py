@@ -63,7 +63,7 @@ def routes(viewsets_by_prefix: dict[str, type[ViewSet]]) -> list[URLPattern]:
 def _validated(serializer: SerializerClass, data: Any) -> dict[str, Any]:
     if data is None:
         raise serializers.ValidationError("This must be a JSON object.")
-    return dict(_reader(serializer).run_validation(data))
+    return dict(_reader(serializer).run_validation(data))  # type: ignore[arg-type]
 
 
 @cache

@@ -11,6 +11,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -23,6 +24,7 @@ from envvars.gateway.handover import Exchange, Receive, Send, continuation_of
 from hyac_site.serving.request_log import Entry
 
 _BODY_SECONDS = 60
+_ABANDONED_SECONDS = 10
 
 
 class Bridge:
@@ -69,8 +71,25 @@ class Bridge:
                 if isinstance(response, StreamingHttpResponse):
                     _stream(response, exchange, loop)
 
-        lane = self._lanes.get(scope["path"].rstrip("/").rpartition("/")[2], self._threads)
-        await loop.run_in_executor(lane, contextvars.copy_context().run, work)
+        job = partial(contextvars.copy_context().run, work)
+        if lane := self._lanes.get(scope["path"].rstrip("/").rpartition("/")[2]):
+            await _unless_abandoned(loop.run_in_executor(lane, job), exchange)
+        else:
+            await loop.run_in_executor(self._threads, job)
+
+
+async def _unless_abandoned(job: asyncio.Future[None], exchange: Exchange) -> None:
+    """Watchers give up and retry, so during an outage their queue would grow without end."""
+    # Not at once: a process that is exiting does not wait long for its last report's answer.
+    await asyncio.wait([job], timeout=_ABANDONED_SECONDS)
+    if not job.done():
+        gone = asyncio.create_task(exchange.disconnected())
+        await asyncio.wait([job, gone], return_when=asyncio.FIRST_COMPLETED)
+        gone.cancel()
+    if job.cancel():
+        exchange.response = HttpResponse(status=408)
+    else:
+        job.result()
 
 
 async def _read_body(scope: dict[str, Any], receive: Receive) -> bytes | None:
@@ -98,7 +117,7 @@ def _stream(
     gone = asyncio.run_coroutine_threadsafe(exchange.disconnected(), loop)
     try:
         asyncio.run_coroutine_threadsafe(exchange.start(), loop).result()
-        for chunk in response:  # type: ignore[attr-defined]
+        for chunk in response:
             if gone.done():
                 return
             asyncio.run_coroutine_threadsafe(_send_body(exchange, chunk, True), loop).result()

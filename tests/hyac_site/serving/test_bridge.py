@@ -1,11 +1,16 @@
+import asyncio
 import json
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import resources
 
 import httpx
 
+from envvars.gateway.handover import Exchange
 from envvars.models import Revision
+from hyac_site.serving import bridge
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from tests.support.api import Api
 from tests.support.waiting import TIMEOUT
@@ -48,3 +53,21 @@ def test_file_is_streamed_whole(server):
     assert (
         answer.content == (resources.files("django.contrib.admin") / "static" / name).read_bytes()
     )
+
+
+def test_queued_request_of_a_watcher_that_gave_up_is_dropped(monkeypatch):
+    monkeypatch.setattr(bridge, "_ABANDONED_SECONDS", 0)
+    outage_over, served = threading.Event(), []
+
+    async def hung_up():
+        return {"type": "http.disconnect"}
+
+    async def scenario(lane):
+        job = asyncio.get_running_loop().run_in_executor(lane, served.append, "report")
+        await bridge._unless_abandoned(job, Exchange(hung_up, None, None, asyncio.Event()))
+
+    with ThreadPoolExecutor(1) as lane:
+        lane.submit(outage_over.wait, TIMEOUT)
+        asyncio.run(scenario(lane))
+        outage_over.set()
+    assert served == []
