@@ -66,7 +66,7 @@ def test_instances_that_read_it_are_told_from_those_that_do_not_or_cannot_say(vi
 
 def test_without_redis_the_key_is_found_and_its_use_is_unknown(viewer, monkeypatch):
     def away(_applications):
-        raise instances.FleetUnavailable
+        raise instances.FleetUnavailable("Redis did not answer.")
 
     monkeypatch.setattr(instances, "live_many", away)
 
