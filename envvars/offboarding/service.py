@@ -59,7 +59,11 @@ def report(actor: Actor, username: str) -> Report:
         _roles(user),
         [
             HeldToken(
-                str(t.pk), t.name, t.scope, t.application and t.application.app_id, t.last_used_at
+                str(t.pk),
+                t.name,
+                t.scope,
+                t.application.app_id if t.application else None,
+                t.last_used_at,
             )
             for t in _active_tokens(user)
         ],
@@ -118,12 +122,12 @@ def _active_tokens(user: User) -> list[Token]:
 def _roles(user: User) -> list[HeldRole]:
     held = list(user.memberships.select_related("application"))
     owners = Membership.objects.filter(
-        application__in=[membership.application_id for membership in held], role=Role.OWNER
+        application__in=[membership.application.pk for membership in held], role=Role.OWNER
     )
     shared = set(owners.exclude(user=user).values_list("application_id", flat=True))
     return [
         HeldRole(
-            m.application.app_id, m.role, m.role == Role.OWNER and m.application_id not in shared
+            m.application.app_id, m.role, m.role == Role.OWNER and m.application.pk not in shared
         )
         for m in sorted(held, key=lambda membership: membership.application.app_id)
     ]

@@ -79,11 +79,11 @@ def _streams(user: User) -> Iterator[Sighting]:
 
 def _tokens(user: User) -> Iterator[Sighting]:
     """Nobody can tell a container's use of a token from its maker's."""
-    for token in Token.objects.filter(maker=user).exclude(application=None):
-        if token.last_used_at:
+    for token in Token.objects.filter(maker=user).select_related("application"):
+        if token.application and token.last_used_at:
             end = min(filter(None, [token.revoked_at, token.expires_at, timezone.now()]))
             how = f"their token {token.name}"
-            yield Sighting(token.application_id, how, token.last_used_at, token.created_at, end)
+            yield Sighting(token.application.pk, how, token.last_used_at, token.created_at, end)
 
 
 def _keys(user: User) -> Iterator[Sighting]:

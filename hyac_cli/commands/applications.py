@@ -91,16 +91,6 @@ def restore(app_id: str, reason: options.Reason = "", as_json: options.Json = Fa
     _show(restored, "Restored", as_json)
 
 
-@app.command()
-def key(app_id: str, reason: options.Reason = "", as_json: options.Json = False) -> None:
-    """Print the HYAC_APP_KEY of a direct watcher. This is audited."""
-    answer = Client().post(app_route(app_id, "key", "reveal"), {"reason": reason})
-    if as_json:
-        output.emit(answer)
-    else:
-        output.say(answer["app_key"])
-
-
 def _given(**fields: str | None) -> Document:
     return {name: value for name, value in fields.items() if value is not None}
 

@@ -114,7 +114,7 @@ def _write(
         outcome = client.post(app_route(app_id, "changes"), body, repeatable=True)
         outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
         return
-    made = client.post(app_route(app_id, "schedules"), {**body, **schedule})
+    made = client.post(app_route(app_id, "schedules"), {**body, **schedule}, repeatable=True)
     outcome = made.pop("outcome")
     if not as_json:
         start = f"applies at {output.when(made['at'])}" if "at" in schedule else ""
