@@ -60,7 +60,7 @@ def of(actor: Actor, app_id: str | None) -> QuerySet[Token]:
     found = Token.objects.order_by("-created_at")
     if application:
         return found.filter(application=application)
-    return found.filter(maker_id=actor.user_id, scope=Scope.PERSONAL)
+    return found.filter(maker_id=uuid.UUID(actor.user_id), scope=Scope.PERSONAL)
 
 
 def revoke(actor: Actor, app_id: str | None, token_id: str, reason: str = "") -> None:

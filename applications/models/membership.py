@@ -1,3 +1,4 @@
+from bson import ObjectId
 from django.db import models
 from django.utils import timezone
 
@@ -13,6 +14,7 @@ class Role(models.TextChoices):
 
 class Membership(models.Model):
     application = models.ForeignKey(Application, models.CASCADE, related_name="memberships")
+    application_id: ObjectId
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=16, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,3 +1,4 @@
+from bson import ObjectId
 from django.db import models
 from django.utils import timezone
 
@@ -17,6 +18,7 @@ class Token(models.Model):
     name = models.CharField(max_length=200)
     scope = models.CharField(max_length=16, choices=Scope)
     application = models.ForeignKey(Application, models.CASCADE, null=True, related_name="tokens")
+    application_id: ObjectId | None
     # A container's token outlives its maker's account; offboarding revokes it on purpose.
     maker = models.ForeignKey(User, models.DO_NOTHING, db_constraint=False, related_name="tokens")
     maker_name = models.CharField(max_length=150)

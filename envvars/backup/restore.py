@@ -15,7 +15,7 @@ from typing import IO
 from applications import access, audit, database
 from applications.actors import Actor
 from applications.errors import Conflict, Refusal
-from envvars.backup import contents, fence, lease, republish, rows, staging, target
+from envvars.backup import contents, fence, lease, republish, rows, staging, target, waiting
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.later import APPLICATIONS, AUDIT, MEMBERSHIPS, TOKENS, USERS, Later
 from envvars.models import Head
@@ -103,6 +103,7 @@ def _restore(
             if target.is_new():
                 target.keep_operator(later)
             later.keep_all()
+            waiting.keep_ended(later)
             republish.renew_heads(later, keyring)
             with scratch.as_default():
                 second_factors.reseal(keyring)

@@ -1,3 +1,4 @@
+from bson import ObjectId
 from django.db import models
 from django.utils import timezone
 from django_mongodb_backend.fields import ArrayField
@@ -12,6 +13,7 @@ class Revision(AppendOnly):
     application = models.ForeignKey(
         Application, models.CASCADE, related_name="revisions", db_index=False
     )
+    application_id: ObjectId
     number = models.IntegerField()
     epoch = models.CharField(max_length=24)
     time = models.DateTimeField(default=timezone.now, db_index=True)
