@@ -1,7 +1,9 @@
 from django.contrib import admin
+from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, path
 
 from envvars.admin import registry
+from envvars.signin.views import Login
 
 
 class PanelSite(admin.AdminSite):
@@ -11,8 +13,9 @@ class PanelSite(admin.AdminSite):
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         return [
-            path("login/", self.login, name="login"),
-            path("logout/", self.admin_view(self.logout), name="logout"),
+            # Never AdminSite.login, which knows no second factor.
+            path("login/", Login.as_view(), name="login"),
+            path("logout/", LogoutView.as_view(), name="logout"),
             *(
                 path(route, self.admin_view(view.as_view()), name=name)
                 for name, (route, view) in registry.PAGES.items()

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.views import defaults
 from rest_framework import exceptions
 
@@ -92,7 +93,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
         return respond(Unavailable(_OUTAGE) if outage else failure)
     if outage:
         text = "MongoDB did not answer. Running programs keep their values. Try again shortly."
-        return HttpResponse(text, status=503, content_type="text/plain")
+        # With no request, because the page's frame would ask MongoDB who is logged in.
+        context = {"status": 503, "heading": "Try again in a moment", "detail": text}
+        return HttpResponse(render_to_string("panel/error.html", context), status=503)
     return defaults.server_error(request)
 
 

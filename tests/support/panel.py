@@ -19,3 +19,26 @@ def review_file(page, site, text, app_id="shop"):
     upload = {"name": ".env", "mimeType": "text/plain", "buffer": text.encode()}
     page.set_input_files("[name=file]", upload)
     page.get_by_role("button", name="Preview").click()
+
+
+def review(page):
+    """Take the editor's draft to the review step, and return that dialog."""
+    page.get_by_role("button", name="Review…").click()
+    return page.locator("#review-dialog")
+
+
+def publish(page, reason=""):
+    """Review and publish the editor's draft, and wait for the page that follows."""
+    dialog = review(page)
+    dialog.get_by_label("Reason").fill(reason)
+    with page.expect_navigation():
+        dialog.get_by_role("button", name="Publish", exact=True).click()
+
+
+def add_variable(page, key, value):
+    """Add a row to the editor's draft, and return it."""
+    page.get_by_role("button", name="Add variable").click()
+    row = page.locator(".variable.new").last
+    row.get_by_label("Key of the new variable").fill(key)
+    row.get_by_label("Value of the new variable").fill(value)
+    return row

@@ -41,7 +41,6 @@ registry.page(f"{A}/tokens/", tokens.ApplicationTokens, "tokens")
 registry.page(f"{A}/tokens/<token_id>/revoke/", tokens.Revoke, "revoke-token")
 
 registry.page(f"{A}/settings/", settings.Settings, "settings")
-registry.page(f"{A}/settings/key/", settings.ApplicationKey, "application-key")
 registry.page(f"{A}/settings/archive/", settings.Archive, "archive")
 registry.page(f"{A}/settings/restore/", settings.Restore, "restore")
 registry.page(f"{A}/settings/delete/", settings.Delete, "delete")

@@ -1,4 +1,4 @@
-"""An application's description and key, and archiving, restoring and deleting it."""
+"""An application's description, and archiving, restoring and deleting it."""
 
 from typing import Any
 
@@ -30,14 +30,6 @@ class Settings(OwnerPage):
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
         lifecycle.describe(self.actor, self.app_id, **fields)
         return self.done("Saved.", self.url("settings"))
-
-
-class ApplicationKey(OwnerPage):
-    template_name = "panel/application_key.html"
-
-    def submit(self, fields: dict[str, Any]) -> HttpResponse:
-        key = lifecycle.app_key(self.actor, self.app_id, **fields)
-        return self.render(assignment=f"HYAC_APP_KEY={key}")
 
 
 class Archive(OwnerPage):

@@ -84,6 +84,12 @@ def navigation(context: Context) -> list[dict[str, Any]]:
 
 
 @register.filter
+def key_list(keys: list[str]) -> str:
+    """As `join`, but escaped once as a whole, which matters with a thousand keys in each row."""
+    return ", ".join(keys)
+
+
+@register.filter
 def when(time: datetime | None) -> str:
     """The date and time in the operator's zone."""
     if not time:

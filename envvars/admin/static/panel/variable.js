@@ -107,10 +107,10 @@ export class Variable {
 
   /** Show `{raw, value}`, or with null mask it again. What has been typed stays. */
   reveal(answer) {
-    const typed = "value" in this.edit() ? this.field("value").value : null;
+    const typed = this.edit().value;
     this.#revealed = answer;
     this.#fill("value", this.#known);
-    if (typed !== null) this.field("value").value = typed;
+    if (typed !== undefined) this.paste(this.key, typed);
     this.#button("reveal").ariaPressed = String(Boolean(answer));
     const resolved = this.element.querySelector("[data-resolved]");
     if (resolved) resolved.textContent = answer?.value ?? MASK;

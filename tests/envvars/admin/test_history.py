@@ -1,0 +1,76 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.fixtures import plain, published
+
+HISTORY = "/admin/applications/shop/history/"
+
+
+@pytest.fixture
+def three_revisions(editor):
+    editor.write(LEVEL=plain("info"), POOL=plain("5"))
+    editor.write(LEVEL="debug")
+    editor.write(POOL="9")
+
+
+def card(page, number):
+    return page.locator(".timeline > li", has_text=f"Revision {number}")
+
+
+def test_operator_looks_back_then_reverts_and_rolls_back(tab_of, editor, three_revisions):
+    page = tab_of(editor)
+    page.get_by_label("History of LEVEL").click()
+    expect(page.locator(".timeline h2 a")).to_have_text(["Revision 2", "Revision 1"])
+    expect(page.locator(".timeline")).not_to_contain_text("POOL")
+
+    card(page, 1).get_by_role("link", name="Compare with now").click()
+    expect(page.locator(".diff ins")).to_have_text(["debug", "9"])
+
+    page.goto(HISTORY)
+    card(page, 2).get_by_role("link", name="Revert").click()
+    page.get_by_role("button", name="Revert").click()
+    expect(page.locator("#published")).to_contain_text("revision 4")
+    assert published() == {"LEVEL": "info", "POOL": "9"}
+
+    page.goto(HISTORY)
+    card(page, 2).get_by_role("link", name="Roll back to here").click()
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.locator("#published")).to_contain_text("revision 5")
+    assert published() == {"LEVEL": "debug", "POOL": "5"}
+
+
+def test_revert_reports_a_conflict_with_a_later_edit(client_of, editor, three_revisions):
+    answer = client_of(editor).get(f"{HISTORY}1/revert/")
+    assert answer.status_code == 409
+    assert "by ed in revision 3" in answer.text
+    assert "Keep mine" not in answer.text
+
+
+def test_rollback_submitted_twice_makes_one_revision(client_of, editor, three_revisions, shop):
+    client = client_of(editor)
+    for _ in range(2):
+        answer = client.post(f"{HISTORY}1/rollback/", {"base_revision": 3, "idempotency_key": "k"})
+        assert answer.status_code == 302
+    assert shop.revisions.count() == 4
+
+
+def test_large_revision_is_cut_short_in_the_timeline_and_paged_alone(client_of, editor):
+    editor.write(**{f"KEY_{n:02}": "x" for n in range(60)})
+    client = client_of(editor)
+    assert "55 more changes" in client.get(HISTORY).text
+    assert "KEY_59" not in client.get(f"{HISTORY}1/").text
+    assert "KEY_59" in client.get(f"{HISTORY}1/?page=2").text
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("4/", 404),
+        (f"{10**30}/", 404),
+        ("9/rollback/", 404),
+        ("diff/?start=x", 400),
+        ("diff/?end=9", 404),
+    ],
+)
+def test_revision_that_does_not_exist_is_refused(client_of, editor, three_revisions, path, status):
+    assert client_of(editor).get(HISTORY + path).status_code == status

@@ -1,0 +1,32 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from applications import database, tokens
+from applications.actors import Origin
+from envvars import lifecycle
+from envvars.models import Revision
+
+
+def test_chart_and_list_count_only_the_applications_that_one_can_see(client_of, root, viewer):
+    lifecycle.create(root.actor, "hidden")
+    root.write("hidden", UNSEEN="1")
+    for value in "123":
+        root.write(SEEN=value)
+    earlier = {"$set": {"time": timezone.now() - timedelta(days=2)}}
+    database.collection(Revision).update_one({"number": 2}, earlier)
+
+    answer = client_of(viewer).get("/admin/")
+    assert [bar.count for bar in answer.context["chart"]["bars"]] == [0] * 27 + [1, 0, 2]
+    assert "SEEN" in answer.text
+    assert "UNSEEN" not in answer.text
+
+
+def test_owner_is_warned_of_a_token_in_use_that_is_about_to_expire(client_of, owner, editor):
+    soon = timezone.now() + timedelta(days=2)
+    tokens.create(owner.actor, "shop", "unused", "read", soon)
+    tokens.authenticate(tokens.create(owner.actor, "shop", "web", "read", soon)[1], Origin("api"))
+    shown = client_of(owner).get("/admin/").text
+    assert "The token web is about to expire" in shown
+    assert "unused" not in shown
+    assert "about to expire" not in client_of(editor).get("/admin/").text
