@@ -132,7 +132,6 @@ PANEL = [
     ("get post", f"{A}/tokens/", OWNERS),
     ("post", f"{A}/tokens/{{token_id}}/revoke/", OWNERS),
     ("get post", f"{A}/settings/", OWNERS),
-    ("get post", f"{A}/settings/key/", OWNERS),
     ("get post", f"{A}/settings/archive/", OWNERS),
     ("get post", f"{A}/settings/restore/", OWNERS),
     ("get post", f"{A}/settings/delete/", OWNERS),
