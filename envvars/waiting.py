@@ -1,6 +1,7 @@
 """What proposals, rollouts and schedules share: keeping a change set, and showing it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bson import ObjectId
@@ -12,7 +13,7 @@ from applications.errors import NotFound
 from applications.models import Application
 from envvars import history
 from envvars.changes import ChangeSet
-from envvars.masking import MaskedChange, mask
+from envvars.masking import MaskedChange, mask_pending
 from envvars.models.waiting import WaitingChange
 from envvars.writing.effects import Effect
 
@@ -24,7 +25,7 @@ def fields(actor: Actor, change_set: ChangeSet, effect: Effect) -> dict[str, Any
     vault = effect.state.vault
     return {
         "application": effect.state.application,
-        "change_set": vault.seal_change_set(change_set),
+        "change_set": seal(change_set, effect),
         "preview": [vault.seal_change(change) for change in effect.plan.changes],
         "keys": sorted({*change_set.set, *change_set.unset, *(c.key for c in effect.plan.changes)}),
         "reason": change_set.reason,
@@ -32,6 +33,16 @@ def fields(actor: Actor, change_set: ChangeSet, effect: Effect) -> dict[str, Any
         "user_id": actor.user_id,
         "token_id": actor.token_id,
     }
+
+
+def seal(change_set: ChangeSet, effect: Effect) -> str:
+    """A value that is secret now stays so, even if its key becomes plain while it waits."""
+    own = effect.plan.after.own
+    edits = {
+        key: replace(edit, secret=True) if edit.value is not None and own[key].secret else edit
+        for key, edit in change_set.set.items()
+    }
+    return effect.state.vault.seal_change_set(replace(change_set, set=edits))
 
 
 def author(row: WaitingChange, origin: Origin | None = None) -> Actor:
@@ -43,10 +54,7 @@ def previews(application: Application, rows: Sequence[WaitingChange]) -> list[li
     """Each row's changes. A key that has ever been secret is masked, for it may be this value."""
     vault = history.vault_of(application)
     secret = history.made_secret(application, (key for row in rows for key in row.keys))
-    return [
-        [mask(vault.open_change(stored), stored["key"] in secret) for stored in row.preview]
-        for row in rows
-    ]
+    return [mask_pending([*map(vault.open_change, row.preview)], secret) for row in rows]
 
 
 def pick(rows: QuerySet[M], row_id: str) -> M:

@@ -47,7 +47,7 @@ def propose(
     for earlier in open_ones.filter(user_id=actor.user_id, fingerprint=digest):
         if (earlier.intent, earlier.token_id) == (intent, actor.token_id):
             # Its base may be older, but the digest shows that it does the very same.
-            sealed = state.vault.seal_change_set(replace(change_set, reason=earlier.reason))
+            sealed = waiting.seal(replace(change_set, reason=earlier.reason), planned[0])
             open_ones.filter(pk=earlier.pk).update(change_set=sealed)
             return str(earlier.pk)
     if open_ones.count() >= MAX_OPEN:

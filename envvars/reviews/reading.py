@@ -138,7 +138,7 @@ def _gates(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> list[
         Gate(
             gate.state.application.app_id,
             gate.state.head.pk in proposal.approved_gates,
-            [mask_pending(change) for change in gate.plan.changes],
+            mask_pending(gate.plan.changes),
         )
         for gate in proposing.gates(planned)
         if visible is None or gate.state.head.pk in visible

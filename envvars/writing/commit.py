@@ -90,7 +90,7 @@ def preview(
     return Outcome(
         first.state.head.revision,
         first.state.head.epoch,
-        [mask_pending(change) for change in first.plan.changes],
+        mask_pending(first.plan.changes),
         first.plan.warnings
         + [f"This aborts the rollout in {effect.state.application}." for effect in overtaken],
         needs_review=any(gate.state.head.pk not in approved for gate in proposing.gates(planned)),

@@ -26,7 +26,7 @@ def check(state: State, change_set: ChangeSet) -> None:
     for key, (revision, actor) in sorted(latest.items()):
         current, edit = state.contents.own.get(key), change_set.set.get(key)
         wanted = edit.on(current or Definition("")) if edit else None
-        shown = asdict(mask_pending(Change(key, current, wanted)))
+        shown = asdict(mask_pending([Change(key, current, wanted)])[0])
         conflicts.append({**shown, "revision": revision, "actor": actor})
     causes = {c["key"]: f"{c['actor']} changed it in revision {c['revision']}" for c in conflicts}
     raise Conflict(
