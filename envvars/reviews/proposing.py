@@ -13,6 +13,7 @@ from envvars import waiting
 from envvars.changes import ChangeSet
 from envvars.reviews.models import Proposal
 from envvars.webhooks import outbox
+from envvars.webhooks.models import Webhook
 from envvars.writing.effects import Effect
 
 MAX_OPEN = 100
@@ -24,12 +25,16 @@ def gates(planned: Sequence[Effect]) -> list[Effect]:
 
 
 def fingerprint(planned: Sequence[Effect]) -> str:
-    return planned[0].state.vault.fingerprint(
-        [
-            [e.state.application.app_id, [*e.plan.after.groups], [*map(asdict, e.plan.changes)]]
-            for e in (planned[0], *gates(planned[1:]))
-        ]
-    )
+    reviewed = planned[0], *gates(planned[1:])
+    return planned[0].state.vault.fingerprint([_described(effect) for effect in reviewed])
+
+
+def _described(effect: Effect) -> list[Any]:
+    after, changes = effect.plan.after, effect.plan.changes
+    described = [effect.state.application.app_id, [*after.groups], [*map(asdict, changes)]]
+    # Deleting an own variable uncovers a group's, which needs no review to change while hidden.
+    uncovered = [c.key for c in changes if not c.after and c.key in after.resolved]
+    return described + [asdict(after.definition(key)) for key in uncovered]
 
 
 def propose(
@@ -59,11 +64,19 @@ def propose(
         gates=[gate.state.head.pk for gate in gates(planned)],
         fingerprint=digest,
     )
-    detail: dict[str, Any] = {"keys": proposal.keys, "reason": proposal.reason}
-    detail["proposal"] = str(proposal.pk)
-    audit.record(actor, "proposal.open", state.application, **detail)
-    outbox.announce(state.application, "proposal.opened", actor=actor.name, **detail)
+    _announce(actor, proposal, planned)
     return str(proposal.pk)
+
+
+def _announce(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> None:
+    detail: dict[str, Any] = {"reason": proposal.reason, "proposal": str(proposal.pk)}
+    audit.record(actor, "proposal.open", proposal.application, keys=proposal.keys, **detail)
+    # A group's proposal is approved in its protected applications, so they are told too.
+    keys = {gate.state.head.pk: [c.key for c in gate.plan.changes] for gate in gates(planned)}
+    keys[proposal.application_id] = proposal.keys
+    for webhook in Webhook.objects.filter(application_id__in=keys).select_related("application"):
+        told = keys[webhook.application_id]
+        outbox.message(webhook, "proposal.opened", actor=actor.name, keys=told, **detail).save()
 
 
 def override(actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch) -> None:

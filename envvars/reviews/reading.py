@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from applications import access, audit, database
 from applications.access import Permission
@@ -90,11 +91,14 @@ def review(actor: Actor, app_id: str, proposal_id: str) -> Review:
 
 def replan(actor: Actor, proposal: Proposal) -> tuple[Actor, ChangeSet, list[Effect]]:
     """Its author, change set and effects now. Raises Conflict unless they are as proposed."""
+    if (at := time_of(proposal)) and at <= timezone.now():
+        raise _stale("Its time has passed.")
     try:
         author = waiting.author(proposal, actor.origin)
         state = commit.writable(author, proposal.application.app_id)
         change_set = state.vault.open_change_set(proposal.change_set)
-        planned = commit.prepare(author, state, change_set)
+        # A group's refusal names the attached applications of whoever plans, so the reader does.
+        planned = commit.prepare(actor if state.application.is_group else author, state, change_set)
     except (Unauthenticated, Forbidden, NotFound):
         raise _stale("Its author may no longer make this change.") from None
     except (Conflict, Invalid) as refusal:

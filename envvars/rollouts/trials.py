@@ -9,9 +9,9 @@ from applications import audit
 from applications.actors import Actor
 from applications.database import Batch
 from applications.errors import Invalid
-from envvars.changes import ChangeSet
+from envvars.changes import ChangeSet, Definition
 from envvars.rollouts.models import Rollout
-from envvars.state import State
+from envvars.state import Contents, State
 from envvars.writing.effects import Effect
 from envvars.writing.plan import plan, touched
 
@@ -25,10 +25,21 @@ def overtaken(effect: Effect, change_set: ChangeSet) -> str | None:
     if shared := touched(state.contents, tried) & touched(state.contents, change_set):
         return f"A write to {', '.join(sorted(shared))} took its place."
     try:
-        plan(effect.plan.after, tried)
+        after = plan(effect.plan.after, tried).after
     except Invalid:
         return "Its change no longer fits the variables after another write."
+    if state.application.protected and tried.unset:
+        # A group's variable needs no review to change while an own one hides it.
+        before = plan(state.contents, tried).after
+        if moved := [
+            key for key in sorted(tried.unset) if _typed(before, key) != _typed(after, key)
+        ]:
+            return f"A group changed what is behind {', '.join(moved)}, and nobody reviewed that."
     return None
+
+
+def _typed(contents: Contents, key: str) -> Definition | None:
+    return contents.definition(key) if key in contents.resolved else None
 
 
 def end(actor: Actor, state: State, how: Rollout.State, note: str, batch: Batch) -> None:

@@ -38,10 +38,7 @@ class Timing:
 
     @classmethod
     def of(cls, intent: dict[str, Any]) -> "Timing":
-        """An approved proposal's timing. Applying it late could be worse than not at all."""
         at = datetime.fromisoformat(intent["at"]) if intent["at"] else None
-        if at and at <= timezone.now():
-            raise Conflict("The proposal's time has passed. Withdraw it and propose again.")
         return cls(at, intent["duration_seconds"])
 
     def check(self) -> None:

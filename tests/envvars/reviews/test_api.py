@@ -1,11 +1,14 @@
+from datetime import timedelta
 from io import BytesIO
 
 import pytest
+from django.utils import timezone
 
 from applications.models import AuditEntry
 from envvars import lifecycle
 from envvars.changes import ChangeSet
 from envvars.reviews.protection import set_protection
+from envvars.webhooks.models import Message
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published, snapshot
 
@@ -179,3 +182,65 @@ def test_approval_starts_a_proposed_rollout_or_schedule(protected, editor, owner
     editor.post(f"{SHOP}/schedules/{held['id']}/end/")
     editor.post(f"{SHOP}/rollouts/{started['id']}/promote/")
     assert published() == {"A": "2"}
+
+
+@pytest.fixture
+def overridden(root, group):
+    """In the protected `shop`, an own A hides the group's, so the group can change that freely."""
+    root.write("shared", A="reviewed")
+    root.write(A="own")
+    set_protection(root.actor, "shop", True)
+
+
+def test_a_proposal_to_delete_is_stale_once_the_value_behind_it_changes(overridden, root, editor):
+    proposal = editor.write(unset=["A"]).proposal
+    root.write("shared", A="unreviewed")
+
+    assert decide(root, proposal).status_code == 409
+
+
+def test_a_groups_unreviewed_value_does_not_ride_on_an_approved_rollout(overridden, root, editor):
+    decide(root, editor.post(f"{SHOP}/rollouts/", {"unset": ["A"]}).json()["outcome"]["proposal"])
+    assert snapshot().candidate.variables == {"A": "reviewed"}
+
+    warnings = root.write("shared", A="unreviewed").warnings
+
+    assert (published(), snapshot().candidate) == ({"A": "own"}, None)
+    assert warnings == ["This aborts the rollout in shop."]
+
+
+def test_a_stale_proposal_names_only_applications_in_which_its_reader_has_a_role(
+    root, group, person
+):
+    root.write("shared", A="1")
+    set_protection(root.actor, "shared", True)
+    route = f"/api/v1/applications/shared/proposals/{root.write('shared', unset=['A']).proposal}/"
+    root.write(URL=plain("${A}", template=True))
+
+    stale = person("gil", shared="viewer").get(route).json()["stale"]
+
+    assert "would break an attached application" in stale
+    assert "would break shop" in root.get(route).json()["stale"]
+
+
+def test_a_proposed_schedule_is_shown_as_stale_once_its_time_has_passed(
+    protected, editor, monkeypatch
+):
+    at = timezone.now() + timedelta(hours=1)
+    asked = editor.post(f"{SHOP}/schedules/", {"set": {"A": "2"}, "at": at}).json()
+
+    monkeypatch.setattr(timezone, "now", lambda: at)
+
+    shown = editor.get(f"{SHOP}/proposals/{asked['outcome']['proposal']}/").json()
+    assert "time has passed" in shown["stale"]
+
+
+def test_a_groups_proposal_is_announced_to_the_application_that_must_approve_it(root, group):
+    root.post(f"{SHOP}/webhooks/", {"url": "https://hooks.test"})
+    root.write(HIDDEN="own")
+    set_protection(root.actor, "shop", True)
+
+    proposal = root.write("shared", A="1", HIDDEN="1").proposal
+
+    data = Message.objects.get().event["data"]
+    assert (data["app_id"], data["proposal"], data["keys"]) == ("shop", proposal, ["A"])
