@@ -22,7 +22,7 @@ class Schedule(WaitingChange):
     undo = models.TextField(blank=True)
     # The protected applications that have approved it, and so its undoing too.
     approved = ArrayField(ObjectIdField(), default=list)
-    # A keyed digest of the request's Idempotency-Key.
+    # Keyed digests of the request's Idempotency-Key and then of its body.
     request_key = models.CharField(max_length=64, blank=True)
 
     class Meta:

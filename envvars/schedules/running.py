@@ -1,15 +1,18 @@
 """Carrying schedules out. A step and its row commit together, so each step happens just once."""
 
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
 
 from applications import audit, database
 from applications.actors import Actor
-from applications.errors import Conflict, Refusal, Unavailable
+from applications.errors import Conflict, Invalid, Refusal, Unavailable
 from envvars import waiting
 from envvars.changes import ChangeSet, Definition
+from envvars.models import Revision
 from envvars.schedules.models import Schedule
 from envvars.state import State
 from envvars.webhooks import outbox
@@ -36,24 +39,16 @@ def run(pk: Any) -> None:
             act = begin if schedule.state == Schedule.State.PENDING else put_back
             act(waiting.author(schedule), schedule)
 
-    def fail(cause: str) -> None:
+    def fail(refusal: Refusal) -> None:
         if schedule := still_due():
-            pending = schedule.state == Schedule.State.PENDING
-            what = "It was not applied." if pending else "The old values were not put back."
-            finish(schedule, Schedule.State.FAILED, f"{what} {cause}")
-            record(Actor.system("schedules"), "schedule.fail", schedule, schedule.note)
-            detail = {"schedule": str(pk), "keys": schedule.keys, "reason": schedule.note}
-            outbox.announce(
-                schedule.application, "schedule.failed", actor=schedule.author, **detail
-            )
+            _fail(schedule, refusal)
 
     try:
         database.transact(step)
     except Unavailable:
         raise
     except Refusal as refusal:
-        cause = refusal.detail
-        database.transact(lambda: fail(cause))
+        database.transact(partial(fail, refusal))
 
 
 def begin(actor: Actor, schedule: Schedule) -> Outcome:
@@ -64,6 +59,7 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
     old: Targets = {
         key: state.contents.own.get(key) for key in (*change_set.set, *change_set.unset)
     }
+    _check_uncovered(state, change_set, schedule.created_at)
     old |= _take_over(state, set(old))
 
     outcome = _commit(actor, schedule, change_set)
@@ -81,9 +77,9 @@ def put_back(actor: Actor, schedule: Schedule) -> None:
     state = writable(actor, schedule.application.app_id)
     held, changed = _held(state, schedule)
     reason = f"The time of revision {schedule.revision} is up"
-    _commit(
-        actor, schedule, replace(ChangeSet.reaching(held.items()), reason=reason, kind="expiry")
-    )
+    change_set = replace(ChangeSet.reaching(held.items()), reason=reason, kind="expiry")
+    _check_uncovered(state, change_set, schedule.at)
+    _commit(actor, schedule, change_set)
     left = f"Left alone, as changed since: {', '.join(changed)}." if changed else ""
     finish(schedule, Schedule.State.DONE, left)
 
@@ -106,6 +102,30 @@ def record(
         batch=batch,
         schedule=str(schedule.pk),
     )
+
+
+def _fail(schedule: Schedule, refusal: Refusal) -> None:
+    pending = schedule.state == Schedule.State.PENDING
+    what = "It was not applied." if pending else "The old values were not put back."
+    cause = refusal.detail
+    if schedule.application.is_group and isinstance(refusal, Invalid):
+        # The refusal names the author's applications, and everybody in the group reads the note.
+        cause = "It would break the group or an attached application. A dry run shows which."
+    finish(schedule, Schedule.State.FAILED, f"{what} {cause}")
+    record(Actor.system("schedules"), "schedule.fail", schedule, schedule.note)
+    detail = {"schedule": str(schedule.pk), "keys": schedule.keys, "reason": schedule.note}
+    outbox.announce(schedule.application, "schedule.failed", actor=schedule.author, **detail)
+
+
+def _check_uncovered(state: State, change_set: ChangeSet, since: datetime) -> None:
+    """A group's variable needs no review to change while an own one hides it."""
+    hiding = change_set.unset & state.contents.own.keys()
+    if not (state.application.protected and hiding and state.head.groups):
+        return
+    later = Revision.objects.filter(application_id__in=state.head.groups, time__gt=since)
+    if revision := later.filter(keys__overlap=sorted(hiding)).only("keys").first():
+        keys = ", ".join(sorted(hiding.intersection(revision.keys)))
+        raise Conflict(f"A group changed what is behind {keys} unreviewed. Propose the deletion.")
 
 
 def _commit(actor: Actor, schedule: Schedule, change_set: ChangeSet) -> Outcome:

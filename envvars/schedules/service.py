@@ -13,16 +13,19 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
-from envvars import waiting
+from envvars import history, sealed, waiting
 from envvars.changes import ChangeSet
 from envvars.reviews import proposing
 from envvars.schedules import running
 from envvars.schedules.models import Schedule
+from envvars.state import State
 from envvars.writing import commit
+from envvars.writing.effects import Effect, attached_to
 from envvars.writing.outcome import Outcome
 
 HORIZON = timedelta(days=366)
 MAX_WAITING = 100
+_HALF_A_REQUEST_KEY = 32
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,13 @@ def create(
 
     def work() -> tuple[Schedule | None, Outcome | None]:
         state = commit.writable(actor, app_id)
-        key = idempotency_key and state.vault.fingerprint([actor.user_id, idempotency_key])
-        if key and (earlier := of(state.application).filter(request_key=key).first()):
-            return earlier, None
+        key = idempotency_key and _request_key(actor, state, idempotency_key, change_set, timing)
+        if key and (earlier := _earlier(state.application, key)):
+            return earlier, None if timing.at else _first_outcome(state, earlier)
         timing.check()
         planned = commit.prepare(actor, state, change_set)
         _check_room(state.application, change_set)
+        _check_reviewable(planned[0], change_set)
         outcome = commit.preview(actor, change_set, planned, approved)
         if outcome.needs_review and not override:
             proposal = proposing.propose(actor, change_set, planned, timing.intent())
@@ -136,6 +140,35 @@ def end_now(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Sc
         return schedule
 
     return database.transact(work)
+
+
+def _request_key(
+    actor: Actor, state: State, key: str, change_set: ChangeSet, timing: Timing
+) -> str:
+    halves = [actor.user_id, key], [sealed.plain(change_set), timing.intent()]
+    return "".join(state.vault.fingerprint(half)[:_HALF_A_REQUEST_KEY] for half in halves)
+
+
+def _earlier(application: Application, key: str) -> Schedule | None:
+    earlier = of(application).filter(request_key__startswith=key[:_HALF_A_REQUEST_KEY]).first()
+    if earlier and earlier.request_key != key:
+        raise Invalid({"Idempotency-Key": "this key was already used for a different schedule"})
+    return earlier
+
+
+def _first_outcome(state: State, schedule: Schedule) -> Outcome:
+    number = schedule.revision or 0
+    changes = history.entry(state.application, number).changes if schedule.preview else []
+    return Outcome(number, state.head.epoch, changes)
+
+
+def _check_reviewable(effect: Effect, change_set: ChangeSet) -> None:
+    """A reviewer sees only what would change now, but every key acts when the schedule runs."""
+    application = effect.state.application
+    idle = {*change_set.set, *change_set.unset} - {c.key for c in effect.plan.changes if c.own}
+    if idle and any(reached.protected for reached in (application, *attached_to(application))):
+        cause = "this changes nothing now, so a reviewer would not see it. Leave it out"
+        raise Invalid(dict.fromkeys(sorted(idle), cause))
 
 
 def _check_room(application: Application, change_set: ChangeSet) -> None:

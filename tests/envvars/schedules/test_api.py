@@ -142,3 +142,77 @@ def test_a_repeated_request_makes_one_schedule(editor):
     ids = {editor.post(SCHEDULES, body, HTTP_IDEMPOTENCY_KEY="k").json()["id"] for _ in range(2)}
 
     assert len(ids) == Schedule.objects.count() == 1
+
+
+def test_an_idempotency_key_cannot_stand_for_another_schedule(editor):
+    def send(value, seconds):
+        body = {"set": {"A": value}, "duration_seconds": seconds}
+        return editor.post(SCHEDULES, body, HTTP_IDEMPOTENCY_KEY="k").status_code
+
+    assert [send("1", 60), send("2", 60), send("1", 90)] == [201, 400, 400]
+
+
+def test_a_repeated_request_tells_the_revision_to_wait_for(editor):
+    body = {"set": {"A": "1"}, "duration_seconds": 60}
+
+    first, second = (editor.post(SCHEDULES, body, HTTP_IDEMPOTENCY_KEY="k") for _ in range(2))
+
+    assert second.json()["outcome"] == first.json()["outcome"]
+
+
+def test_a_scheduled_secret_stays_secret_when_its_key_has_become_plain(
+    editor, viewer, pass_minutes
+):
+    schedule(editor, {"A": "hunter2"}, in_minutes=10)
+    editor.write(A=plain("placeholder"))
+
+    pass_minutes(11)
+
+    assert published() == {"A": "hunter2"}
+    assert viewer.get(f"{SHOP}/variables/A/").json()["value"] is None
+
+
+def test_a_groups_failed_schedule_names_no_attached_application(root, group, person, pass_minutes):
+    route = "/api/v1/applications/shared/schedules/"
+    root.write("shared", A="1")
+    root.post(route, {"unset": ["A"], "at": timezone.now() + timedelta(minutes=10)})
+    root.write(URL=plain("${A}", template=True))
+
+    pass_minutes(11)
+
+    shown = person("gil", shared="viewer").get(route)
+    assert shown.json()["results"][0]["state"] == "failed"
+    assert b"shop" not in shown.content
+
+
+@pytest.mark.parametrize("app_id", ["shop", "shared"])
+@pytest.mark.parametrize("values", [{"A": "brief"}, {"A": "brief", "DECOY": "1"}])
+def test_a_value_approved_for_a_while_cannot_be_kept_by_scheduling_it_again(
+    root, group, owner, app_id, values
+):
+    route = f"/api/v1/applications/{app_id}/schedules/"
+    set_protection(root.actor, "shop", True)
+    asked = root.post(route, {"set": {"A": "brief"}, "duration_seconds": 60}).json()
+    owner.post(f"{SHOP}/proposals/{asked['outcome']['proposal']}/approve/")
+
+    answer = root.post(route, {"set": values, "duration_seconds": 86400})
+
+    assert (answer.status_code, answer.json()["errors"][0]["field"]) == (400, "A")
+    assert Schedule.objects.get().state == "holding"
+
+
+@pytest.mark.parametrize("group_changes", [True, False])
+def test_a_groups_unreviewed_value_does_not_arrive_when_an_override_ends(
+    root, group, editor, owner, pass_minutes, group_changes
+):
+    root.write("shared", A="reviewed")
+    set_protection(root.actor, "shop", True)
+    asked = schedule(editor, {"A": "brief"}, for_minutes=10).json()
+    owner.post(f"{SHOP}/proposals/{asked['outcome']['proposal']}/approve/")
+    if group_changes:
+        assert root.write("shared", A="unreviewed").proposal is None
+
+    pass_minutes(11)
+
+    expected = ({"A": "brief"}, "failed") if group_changes else ({"A": "reviewed"}, "done")
+    assert (published(), Schedule.objects.get().state) == expected
