@@ -83,10 +83,11 @@ def preview(
     """The outcome of a change set that has not been applied."""
     first, *members = planned
     reached = [member for member in members if member.makes_revision]
-    visible = access.permitted_pks(actor) if reached else None
-    seen = [member for member in reached if visible is None or member.state.head.pk in visible]
+    visible = access.permitted_pks(actor) if members else None
+    known = [member for member in members if visible is None or member.state.head.pk in visible]
+    seen = [member for member in known if member.makes_revision]
     overtaken = [first] if trials.overtaken(first, change_set) else []
-    overtaken += [member for member in seen if trials.overtaken(member, ChangeSet())]
+    overtaken += [member for member in known if trials.overtaken(member, ChangeSet())]
     return Outcome(
         first.state.head.revision,
         first.state.head.epoch,
