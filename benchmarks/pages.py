@@ -6,6 +6,7 @@ role in every application.
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import sys
@@ -85,7 +86,7 @@ def fill():
 
     entries, now = database.collection(AuditEntry), datetime.now(UTC)
     model = entries.find_one({"action": "variables.change"}, {"_id": 0})
-    entries.insert_many(
+    rows = (
         model
         | {
             "time": now - timedelta(minutes=n),
@@ -97,6 +98,8 @@ def fill():
         }
         for n in range(AUDIT_ENTRIES)
     )
+    while batch := list(itertools.islice(rows, 1000)):
+        entries.insert_many(batch)
     return applications
 
 

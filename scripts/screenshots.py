@@ -82,7 +82,7 @@ def furnish(stack):
             )
     stack.create_application({"DB_PASSWORD": "made-up"}, app_id="database", kind="group")
     stack.call("PUT", f"applications/{APP}/groups/database/", {})
-    stack.create_token(APP)
+    stack.call("POST", f"applications/{APP}/tokens/", {"name": "Kubernetes", "scope": "read"})
     for number in range(70):
         change("search-staging", "Tune the ranking", {"BOOST": plain(str(number))})
     spread_over_a_month(stack)
@@ -125,15 +125,18 @@ def report(stack):
     stack.call("POST", f"applications/{APP}/reports/", {"version": 1, "instances": reports})
 
 
-def tour(page, stack):
-    """Brings each view up in turn, and yields its name."""
+def tour(page, stack, wanted):
+    """Brings each view up in turn, and yields its name. With `wanted`, it may skip others."""
     page.goto(f"{stack.url}/admin/login/")
     yield "login"
     log_in(page, stack, stack.admin_user, stack.admin_password)
     for name, path in PAGES.items():
-        report(stack)
-        page.goto(stack.url + path)
-        yield name
+        if not wanted or name in wanted:
+            report(stack)
+            page.goto(stack.url + path)
+            yield name
+    if wanted and wanted <= PAGES.keys():
+        return
 
     page.goto(stack.url + SHOP)
     page.get_by_label("Value of CHECKOUT_V2").fill("true")
@@ -145,8 +148,9 @@ def tour(page, stack):
     page.get_by_label("Options of LOG_LEVEL").click()
     page.get_by_label("Delete CACHE_URL").click()
     yield "options"
+    page.get_by_label("Options of LOG_LEVEL").click()
     page.get_by_role("button", name="Review…").click()
-    page.get_by_label("Reason").fill("Launch the new checkout")
+    page.get_by_label("Reason", exact=True).fill("Launch the new checkout")
     yield "review"
     page.get_by_role("button", name="Publish", exact=True).click()
     page.wait_for_selector("#published")
@@ -167,8 +171,8 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for look in LOOKS if folder else IN_THE_DOCS:
             page = browser.new_page(**LOOKS[look], device_scale_factor=1 if folder else 1.5)
-            for name in tour(page, stack):
-                page.evaluate("document.fonts.ready")
+            for name in tour(page, stack, None if folder else IN_THE_DOCS[look]):
+                page.evaluate("scrollTo(0, 0), document.fonts.ready")
                 if folder:
                     page.screenshot(path=folder / f"{look}-{name}.png")
                 elif name in IN_THE_DOCS[look]:

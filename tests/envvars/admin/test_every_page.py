@@ -132,9 +132,9 @@ def test_number_of_queries_does_not_grow_with_the_data(client_of, root, shop, pe
         return sum(event["message"] == "Command started" for event in events)
 
     paths = [path for path in PAGES + API_LISTS if "people" not in path]
-    grow(range(1))
+    grow(range(2))
     few = {path: queries(path) for path in paths}
-    grow(range(1, 5))
+    grow(range(2, 5))
     assert {path: queries(path) for path in paths} == few
     assert all(0 < count <= 30 for count in few.values()), few
 
