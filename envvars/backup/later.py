@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bson import ObjectId
+from django.contrib.auth.hashers import is_password_usable, make_password
 from pymongo.database import Database
 
 from applications.database import Document
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
+from envvars.offboarding.sightings import OFFBOARD
 from envvars.webhooks.models import Message, Webhook
 
 APPLICATIONS, AUDIT = Application._meta.db_table, AuditEntry._meta.db_table
@@ -20,6 +22,15 @@ MEMBERSHIPS, TOKENS, USERS = Membership._meta.db_table, Token._meta.db_table, Us
 # allauth's second factors and links to an identity provider.
 CREDENTIALS = ("mfa_authenticator", "socialaccount_socialaccount")
 _RIGHTS = ("is_active", "is_staff", "is_superuser", "can_create_applications")
+_OFFBOARDED_RIGHTS = ("is_active", "is_superuser", "can_create_applications")
+_SIGN_IN_CHANGES = (
+    "password.change",
+    "password.reset",
+    "second_factor.add",
+    "second_factor.remove",
+    "second_factor.renew",
+    "sso.unlink",
+)
 _RANK = [None, Role.VIEWER, Role.EDITOR, Role.OWNER]
 
 
@@ -32,6 +43,7 @@ class Later:
 
     def keep_all(self) -> None:
         self._keep_accounts()
+        self._keep_removed_accounts_shut()
         self._keep_revocations()
         self._keep_lowered_roles()
         self._keep_applications_shut()
@@ -54,6 +66,28 @@ class Later:
                 self.kept["closed accounts"] += before["is_active"] and not user["is_active"]
                 self.kept["changed passwords"] += before["password"] != user["password"]
                 self._keep_credentials(user["_id"])
+
+    def _keep_removed_accounts_shut(self) -> None:
+        """Of an account that an earlier restore removed, only the audit log knows the rest."""
+        removed = {"_id": {"$nin": self.live[USERS].distinct("_id")}}
+        for entry in self.entries("person.update", OFFBOARD, *_SIGN_IN_CHANGES):
+            name = entry["detail"].get("to") or entry["username"]
+            if not (user := self.staged[USERS].find_one({**removed, "username": name})):
+                continue
+            changed = entry["detail"].get("changed", {})
+            fields: Document = {right: False for right in _RIGHTS if changed.get(right) is False}
+            if entry["action"] == OFFBOARD:
+                fields |= dict.fromkeys(_OFFBOARDED_RIGHTS, False)
+            if entry["action"] != "person.update":
+                # The backup's ways in are outdated, and today's went with the row.
+                fields["password"] = make_password(None)
+                for collection in CREDENTIALS:
+                    self.staged[collection].delete_many({"user_id": user["_id"]})
+                self.kept["accounts that need a new password"] += is_password_usable(
+                    user["password"]
+                )
+            if fields:
+                self.staged[USERS].update_one({"_id": user["_id"]}, {"$set": fields})
 
     def _keep_credentials(self, user_id: str) -> None:
         for name in CREDENTIALS:
@@ -96,6 +130,10 @@ class Later:
         """A deleted one comes back archived: its data is there, and its tokens await an owner."""
         staged = self.staged[APPLICATIONS]
         protected = self.live[APPLICATIONS].distinct("_id", {"protected": True})
+        # The entries also tell of an application that an earlier restore removed.
+        switched = self.entries("protection.set", "protection.lift")
+        final = {entry["application_pk"]: entry["action"] for entry in switched}
+        protected += [pk for pk, action in final.items() if action == "protection.set"]
         staged.update_many({"_id": {"$in": protected}}, {"$set": {"protected": True}})
         actions = "application.archive", "application.delete", "application.restore"
         last = {entry["application_pk"]: entry for entry in self.entries(*actions)}

@@ -4,9 +4,11 @@ from ipaddress import ip_network
 
 import pytest
 
-from applications import database, members, tokens
+from applications import database, members, people, tokens
 from applications.models import Application, Membership, User
 from envvars import history, lifecycle
+from envvars.offboarding import service as offboarding
+from envvars.reviews.protection import set_protection
 from envvars.rotation import app_keys
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Keyring, WrongKey, key_id_of
@@ -122,3 +124,37 @@ def test_a_deleted_application_returns_archived_with_its_revocations(backup, own
     assert [each.get(f"{SHOP}/variables/").status_code for each in (leaked, sound)] == [401, 200]
     with pytest.raises(WrongKey):
         read_with(old)
+
+
+def test_what_a_restore_of_too_old_a_backup_removed_regains_nothing_by_the_next(
+    backup, root, person
+):
+    backup.make()
+    older = backup.path.read_bytes()
+    names = "left", "closed", "demoted", "reset", "same"
+    ids = {name: person(name).user.pk for name in names}
+    User.objects.update(is_superuser=True)
+    lifecycle.create(root.actor, "shop")
+    backup.make()
+    set_protection(root.actor, "shop", True)
+    offboarding.offboard(root.actor, "left")
+    people.update(root.actor, ids["closed"], is_active=False)
+    people.update(root.actor, ids["demoted"], is_superuser=False)
+    people.reset_password(root.actor, ids["reset"], "not the leaked one")
+
+    for content in older, backup.path.read_bytes():
+        backup.path.write_bytes(content)
+        backup.restore()
+
+    assert Application.objects.get().protected
+    found = {
+        user.username: (user.is_active, user.is_superuser, user.has_usable_password())
+        for user in User.objects.filter(username__in=names)
+    }
+    assert found == {
+        "left": (False, False, False),
+        "closed": (False, True, True),
+        "demoted": (True, False, True),
+        "reset": (True, True, False),
+        "same": (True, True, True),
+    }
