@@ -19,6 +19,7 @@ from envvars.backup.archive import Manifest, Writer
 from envvars.models import Head
 from envvars.models.head import RESTORING
 from envvars.progress import Progress
+from envvars.rotation import keyring
 from envvars.sealed import server_keyring
 
 PARTIAL_SUFFIX = ".partial"
@@ -31,6 +32,12 @@ def backup(actor: Actor, path: Path, progress: Progress) -> int:
     access.require_superuser(actor)
     if fence.is_up():
         raise Conflict(_UNDER_RESTORE)
+    # Else a worker with the wrong keyring would replace the daily backups with ones that need it.
+    if missing := keyring.missing():
+        raise Conflict(
+            f"HYAC_KEYRING lacks key {', '.join(missing)}, which the database is sealed with. "
+            "No backup was made."
+        )
     try:
         with _replacing(path) as file:
             count = _write(file, progress)

@@ -13,6 +13,7 @@ from envvars.backup.tasks import daily_backup
 from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from hyac_site.celery import SWEEPS
+from runtime_watcher.sealing import Key
 
 
 class Meddler(Progress):
@@ -110,3 +111,24 @@ def test_the_sweep_backs_up_only_where_a_folder_is_set(shop, settings, tmp_path)
     daily_backup()
     (path,) = tmp_path.glob("daily/*.backup")
     assert rows_in(path)["hyac_applications"][0]["app_id"] == "shop"
+
+
+def test_a_backup_before_the_rewrap_names_both_keys(
+    backup, shop, changes_keyring, settings, capsys
+):
+    old, new = server_keyring().current, Key.generate()
+    settings.HYAC_KEYRING = f"{new.export()},{old.export()}"
+    call_command("backup", backup.path)
+    said = capsys.readouterr().out
+    assert new.id in said
+    assert old.id in said
+
+
+def test_the_wrong_keyring_makes_no_backup_and_so_evicts_none(
+    backup, shop, changes_keyring, settings, tmp_path
+):
+    good, needed = daily.back_up(tmp_path, 1, date(2030, 1, 1)), server_keyring().current.id
+    settings.HYAC_KEYRING = Key.generate().export()
+    with pytest.raises(Refusal, match=f"lacks key {needed}"):
+        daily.back_up(tmp_path, 1, date(2030, 1, 2))
+    assert list(tmp_path.glob("*.backup")) == [good]

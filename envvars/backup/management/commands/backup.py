@@ -5,6 +5,7 @@ from django.core.management import CommandParser
 
 from envvars.backup import dump
 from envvars.progress import Progress
+from envvars.rotation import keyring
 from envvars.sealed import server_keyring
 from envvars.shell import ServiceCommand
 
@@ -18,8 +19,10 @@ class Command(ServiceCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         progress = Progress(lambda line: self.stderr.write(line, str))
+        # Taken first: a rewrap that ends meanwhile would hide a key that the file needs.
+        needed = dict.fromkeys([server_keyring().current.id, *keyring.usage()])
         count = dump.backup(self.actor, options["file"], progress)
         self.stdout.write(
             f"Wrote {count:,} rows to {options['file']}. It opens only with key "
-            f"{server_keyring().current.id} of HYAC_KEYRING: keep a copy of that elsewhere."
+            f"{' and '.join(needed)} of HYAC_KEYRING: keep a copy elsewhere."
         )

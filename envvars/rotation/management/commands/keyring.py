@@ -38,4 +38,4 @@ def _verdict(key_id: str, items: int) -> str:
         return f"first: seals all that is new, and {items} item(s) now"
     if items:
         return f"still seals {items} item(s): keep it until `keyring rewrap` has moved them"
-    return "seals nothing: only backups that were made with it need it"
+    return "seals nothing: only backups from before the rewrap need it"
