@@ -3,11 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth import authenticate, update_session_auth_hash
 from django.http import HttpResponse
 from django.urls import reverse
 
 from applications import access, people
+from applications.errors import Invalid
 from applications.models import User
 from envvars.admin.forms import Form, ReasonField, SearchForm
 from envvars.admin.views import FormPage, Page
@@ -151,6 +152,9 @@ class ChangePassword(FormPage):
         }
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
+        # Through the backends, so that a guess counts towards the lockout as at the login form.
+        if not authenticate(self.request, username=self.actor.username, password=fields["current"]):
+            raise Invalid({"current": "this is not your current password, or you are locked out"})
         user = people.change_own_password(self.actor, fields["current"], fields["password"])
         update_session_auth_hash(self.request, user)
         return self.done("Your password is changed.", reverse("admin:index"))

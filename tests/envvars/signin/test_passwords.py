@@ -62,6 +62,23 @@ def test_five_failures_lock_that_name_at_that_address_for_a_while(root, person, 
     assert here.log_in().status_code == 302
 
 
+@pytest.mark.parametrize("page", ["/admin/account/password/", "/admin/login/again/"])
+def test_a_login_cannot_be_used_to_guess_its_password(root, visitor, settings, page):
+    settings.AXES_FAILURE_LIMIT = 2
+    browser = visitor()
+    browser.log_in()
+
+    def is_accepted(guess):
+        change = {"current": guess, "password": "a brand new one", "again": "a brand new one"}
+        form = change if "account" in page else {"password": guess}
+        return browser.post(page, form).status_code == 302
+
+    assert [is_accepted(guess) for guess in ("wrong", "wrong", PASSWORD)] == [False] * 3
+    assert audited("login.lock") == [("login.lock", "root")]
+    call_command("unlock", "root")
+    assert is_accepted(PASSWORD)
+
+
 def test_a_lockout_does_not_tell_whether_the_name_exists(root, visitor):
     assert fail(visitor(), 6, "nobody") == fail(visitor(), 6, "root")
 
