@@ -91,6 +91,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "envvars.signin.middleware.end_one_factor_logins",
     "envvars.signin.middleware.require_second_factor",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "envvars.admin.middleware.operator_time_zone",

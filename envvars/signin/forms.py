@@ -6,7 +6,7 @@ from django.contrib.admin.forms import AdminAuthenticationForm
 from django.core.exceptions import ValidationError
 
 from applications import database
-from envvars.signin import lockout
+from envvars.signin import lockout, second_factors
 
 # With a tolerance of one step, this many codes are valid at a time.
 _VALID_CODES = 3
@@ -37,19 +37,26 @@ class _Guarded(allauth.BaseAuthenticateForm):  # type: ignore[misc]
         self.fields["code"].widget.attrs.update(autofocus=True, placeholder="")
 
     def clean_code(self) -> str:
-        if not lockout.may_try_code(context.request, self.user):
-            raise ValidationError(lockout.message(), code="locked")
-        if not database.transact(self._accepts):
-            lockout.count_wrong_code(context.request, self.user)
-            raise ValidationError("This code is wrong, or was used before.", code="incorrect_code")
-        lockout.forget_wrong_codes(self.user)
+        # Not raised within the transaction, which must keep the count and the audit entry.
+        if refusal := database.transact(self._judge):
+            raise refusal
         return str(self.cleaned_data["code"])
+
+    def _judge(self) -> ValidationError | None:
+        # Else codes that are sent at once would all be tried before the first is counted.
+        second_factors.take_turn(self.user)
+        if not lockout.may_try_code(context.request, self.user):
+            return ValidationError(lockout.message(), code="locked")
+        if not self._accepts():
+            lockout.count_wrong_code(context.request, self.user)
+            return ValidationError("This code is wrong, or was used before.", code="incorrect_code")
+        lockout.forget_wrong_codes(self.user)
+        return None
 
     def _accepts(self) -> bool:
         try:
             code = "".join(filter(str.isdecimal, super().clean_code()))
         except ValidationError:
-            # Not raised, so that the transaction keeps the audit entry of the failure.
             return False
         found = self.authenticator
         if found.type == found.Type.TOTP:

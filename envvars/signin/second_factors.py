@@ -7,6 +7,7 @@ from typing import Any
 from allauth.mfa.models import Authenticator
 
 from applications import database
+from applications.models import User
 from envvars.sealed import server_keyring
 from runtime_watcher.sealing import Keyring, key_id_of
 
@@ -21,6 +22,13 @@ def seal(text: str) -> str:
 
 def unseal(sealed: str) -> str:
     return server_keyring().open(sealed, _OWNER, _NAME)
+
+
+def take_turn(user: User) -> None:
+    """Make the current transaction conflict with any other that does this for the same person."""
+    database.collection(Authenticator).update_many(
+        {"user_id": user.pk.hex}, {"$inc": {"data.tries": 1}}, session=database.session()
+    )
 
 
 def usage() -> Counter[str]:

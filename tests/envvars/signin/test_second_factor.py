@@ -67,6 +67,16 @@ def test_wrong_codes_lock_from_every_address_whatever_the_password_does(enrolled
     assert enrolled.gets_in(enrolled.recovery[0])
 
 
+def test_wrong_codes_sent_at_once_get_no_more_tries(enrolled, visitor, settings):
+    settings.AXES_FAILURE_LIMIT = 2
+    browsers = [visitor(f"10.0.0.{n}") for n in range(6)]
+    for browser in browsers:
+        browser.log_in()
+    with ThreadPoolExecutor(len(browsers)) as pool:
+        list(pool.map(lambda browser: browser.give_code("wrong"), browsers))
+    assert len(audited("second_factor.fail")) == 2
+
+
 def test_recovery_codes_are_shown_once_and_secrets_are_sealed(enrolled):
     again = enrolled.browser.get("/admin/second-factor/recovery-codes/")
     assert enrolled.recovery[0] not in again.text
@@ -106,6 +116,16 @@ def test_where_it_is_required_a_login_without_it_can_only_enrol(root, visitor, s
 
     browser.enrol()
     assert browser.is_in
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_setting_it_up_ends_other_logins_by_password_alone(root, visitor, settings, required):
+    settings.HYAC_REQUIRE_SECOND_FACTOR = required
+    owner, other = visitor(), visitor("10.0.0.2")
+    owner.log_in()
+    other.log_in()
+    owner.enrol()
+    assert (owner.is_in, other.is_in) == (True, False)
 
 
 def test_it_survives_a_rotation_of_the_keyring(enrolled, settings):
