@@ -11,6 +11,15 @@ from hyac_site.stack.programs import Program, install
 
 VERSIONS = ["3.9", "3.15"]
 REQUIREMENTS = "tests/requirements-watcher.txt"
+TESTS = "tests/runtime_watcher"
+# Left out unless --all is given: their time goes to outages and quiet periods, on any Python.
+WAITING = [
+    "sinks/test_reloader.py",
+    "sources/test_behind_nginx.py",
+    "sources/test_contract.py",
+    "supervisor/test_reports.py",
+    "test_docs.py",
+]
 
 
 def prepare(version: str) -> Path:
@@ -25,9 +34,16 @@ def prepare(version: str) -> Path:
     return python
 
 
+def selection(arguments: list[str]) -> list[str]:
+    if arguments[:1] == ["--all"]:
+        return ["-m", "not server_python", *arguments[1:]]
+    ignored = [f"--ignore={TESTS}/{file}" for file in WAITING]
+    return ["-m", "not server_python and not slow", *ignored, *arguments]
+
+
 def passes(version: str) -> bool:
-    command = [prepare(version), "-m", "pytest", "tests/runtime_watcher", "-q"]
-    command += ["-p", "no:cacheprovider", "-m", "not server_python and not slow", *sys.argv[1:]]
+    command = [prepare(version), "-m", "pytest", TESTS, "-q"]
+    command += ["-p", "no:cacheprovider", *selection(sys.argv[1:])]
     result = subprocess.run(
         command,
         env={**os.environ, "TEST_SERVER_PYTHON": sys.executable},
