@@ -116,6 +116,9 @@ def _write(
         return
     made = client.post(app_route(app_id, "schedules"), {**body, **schedule}, repeatable=True)
     outcome = made.pop("outcome")
+    if outcome and outcome["proposal"]:
+        outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait)
+        return
     if not as_json:
         start = f"applies at {output.when(made['at'])}" if "at" in schedule else ""
         end = f"ends at {output.when(made['until'])}" if made["until"] else ""
