@@ -69,6 +69,8 @@ def _regrouped(actor: Actor, state: State, change_set: ChangeSet) -> Effect:
         access.authorize(actor, app_id, Permission.MANAGE)
     if state.application.is_group:
         raise Invalid({"group": "a group cannot have groups of its own"})
+    if set(change_set.detach) - state.contents.groups.keys():
+        raise Invalid({"group": f"no group of this name is attached to {state.application}"})
     names = [*dict.fromkeys([*state.contents.groups, *change_set.attach])]
     names = [name for name in names if name not in change_set.detach]
     if len(names) > MAX_GROUPS:
