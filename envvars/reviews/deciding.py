@@ -9,10 +9,10 @@ from applications import access, audit, database
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden
-from applications.models import User
 from envvars import waiting
 from envvars.changes import ChangeSet
-from envvars.reviews import proposing, reading
+from envvars.models.waiting import WaitingChange
+from envvars.reviews import landing, proposing, reading
 from envvars.reviews.models import Proposal
 from envvars.rollouts import service as rollouts
 from envvars.schedules import service as schedules
@@ -99,23 +99,22 @@ def _close(proposal: Proposal, state: Proposal.State, note: str) -> None:
 
 def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None:
     app_id, intent, approved = proposal.application.app_id, proposal.intent, proposal.gates
-    if intent["kind"] == "rollout":
-        rollouts.start(author, app_id, change_set, rollouts.Pace.of(intent), approved=approved)
-    elif intent["kind"] == "schedule":
-        schedules.create(author, app_id, change_set, schedules.Timing.of(intent), approved=approved)
-    else:
+    if intent["kind"] == "change":
         signed = replace(author, name=f"{author.name}, approved by {_names(proposal.approvers)}")
-        proposal.revision = commit(signed, app_id, change_set, approved=approved).revision
-        # The values are real now, so offboarding must know that these people have seen them.
-        for user in User.objects.filter(pk__in=proposal.revealed_to):
-            audit.record(
-                Actor.of_user(user, author.origin),
-                audit.REVEAL,
-                proposal.application,
-                keys=[stored["key"] for stored in proposal.preview if stored["own"]],
-                revision=proposal.revision,
-                by="reviewing a proposal",
-            )
+        outcome = commit(signed, app_id, change_set, approved=approved)
+        landing.record(proposal, outcome.revision, author.origin)
+        return
+    started: WaitingChange | None
+    if intent["kind"] == "rollout":
+        pace = rollouts.Pace.of(intent)
+        started, _ = rollouts.start(author, app_id, change_set, pace, approved=approved)
+    else:
+        timing = schedules.Timing.of(intent)
+        started, _ = schedules.create(author, app_id, change_set, timing, approved=approved)
+    assert started, "Every gate has approved, so it cannot have become a proposal again."
+    intent["started"] = str(started.pk)
+    if started.revision:
+        landing.record(proposal, started.revision, author.origin)
 
 
 def _names(names: list[str]) -> str:

@@ -13,6 +13,7 @@ class Proposal(WaitingChange):
 
     state = models.CharField(max_length=16, choices=State, default=State.OPEN, db_index=True)
     # What approval starts: {"kind": "change"}, or a rollout or a schedule with its options.
+    # Approval adds "started", the id of that rollout or schedule.
     intent = models.JSONField()
     # The protected applications that it reaches, each of which must approve. A group's has many.
     gates = ArrayField(ObjectIdField(), db_index=True)

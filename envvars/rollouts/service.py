@@ -16,7 +16,7 @@ from envvars import state as states
 from envvars import waiting
 from envvars.changes import ChangeSet
 from envvars.models import Head
-from envvars.reviews import proposing
+from envvars.reviews import landing, proposing
 from envvars.rollouts import trials
 from envvars.rollouts.models import Rollout
 from envvars.writing import commit, publish
@@ -151,6 +151,7 @@ def promote(actor: Actor, rollout: Rollout, reason: str) -> None:
     rollout.state, rollout.revision = Rollout.State.PROMOTED, outcome.revision
     rollout.note, rollout.ended_at = "", timezone.now()
     rollout.save()
+    landing.record_later(rollout, outcome.revision, actor.origin)
     record(actor, "rollout.promote", rollout, reason)
 
 

@@ -13,6 +13,7 @@ from applications.errors import Conflict, Invalid, Refusal, Unavailable
 from envvars import waiting
 from envvars.changes import ChangeSet, Definition
 from envvars.models import Revision
+from envvars.reviews import landing
 from envvars.schedules.models import Schedule
 from envvars.state import State
 from envvars.webhooks import outbox
@@ -64,6 +65,7 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
 
     outcome = _commit(actor, schedule, change_set)
     schedule.revision = outcome.revision
+    landing.record_later(schedule, outcome.revision, actor.origin)
     if schedule.until:
         schedule.state, schedule.due_at = Schedule.State.HOLDING, schedule.until
         schedule.undo = state.vault.seal_change_set(ChangeSet.reaching(old.items()))

@@ -8,6 +8,7 @@ from applications.models import AuditEntry
 from envvars import lifecycle
 from envvars.changes import ChangeSet
 from envvars.reviews.protection import set_protection
+from envvars.schedules.tasks import sweep
 from envvars.webhooks.models import Message
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published, snapshot
@@ -244,3 +245,28 @@ def test_a_groups_proposal_is_announced_to_the_application_that_must_approve_it(
 
     data = Message.objects.get().event["data"]
     assert (data["app_id"], data["proposal"], data["keys"]) == ("shop", proposal, ["A"])
+
+
+@pytest.mark.parametrize("way", ["rollout", "for a while", "later"])
+def test_a_reviewers_reveal_is_tied_to_the_revision_that_comes_of_it(
+    protected, editor, owner, monkeypatch, way
+):
+    at = timezone.now() + timedelta(hours=1)
+    route, options = {
+        "rollout": ("rollouts", {}),
+        "for a while": ("schedules", {"duration_seconds": 86400}),
+        "later": ("schedules", {"at": at}),
+    }[way]
+    asked = editor.post(f"{SHOP}/{route}/", {"set": {"A": "hunter2"}, **options})
+    proposal = asked.json()["outcome"]["proposal"]
+    decide(owner, proposal, "reveal")
+    started = decide(owner, proposal).json()["intent"]["started"]
+
+    if way == "rollout":
+        editor.post(f"{SHOP}/rollouts/{started}/promote/")
+    monkeypatch.setattr(timezone, "now", lambda: at)
+    sweep()
+
+    seen = AuditEntry.objects.get(action="variables.reveal")
+    assert (seen.username, seen.keys, seen.revision) == ("olga", ["A"], 2)
+    assert owner.get(f"{SHOP}/proposals/{proposal}/").json()["revision"] == 2
