@@ -26,7 +26,8 @@ class Proposals(ApplicationPage):
     tab = "proposals"
 
     def context(self) -> dict[str, Any]:
-        return {"proposals": self.paged(reading.of(self.application))}
+        found = reading.of(self.application).defer("change_set", "preview")
+        return {"proposals": self.paged(found)}
 
 
 class ProposalPage(FormPage, ApplicationPage):

@@ -63,7 +63,8 @@ class ProposalViewSet(ViewSet):
     @extend_schema(parameters=[ProposalQuery])
     def list(self, request: Request, app_id: str) -> Response:
         """Newest first: its own, and those of groups that need its approval."""
-        return self.page(reading.of(self.application(), **self.query(ProposalQuery)))
+        found = reading.of(self.application(), **self.query(ProposalQuery))
+        return self.page(found.defer("change_set", "preview"))
 
     @extend_schema(responses=ReviewSerializer)
     def retrieve(self, request: Request, app_id: str, proposal_id: str) -> Response:

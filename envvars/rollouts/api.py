@@ -68,7 +68,7 @@ class RolloutViewSet(ViewSet):
 
     def list(self, request: Request, app_id: str) -> Response:
         """Newest first. Only the first can be under way."""
-        return self.page(service.of(self.application()))
+        return self.page(service.of(self.application()).defer("change_set", "preview"))
 
     def retrieve(self, request: Request, app_id: str, rollout_id: str) -> Response:
         rollout = waiting.pick(service.of(self.application()), rollout_id)

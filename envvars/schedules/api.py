@@ -39,7 +39,7 @@ class ScheduleViewSet(ViewSet):
     lookup_field = "schedule_id"
 
     def list(self, request: Request, app_id: str) -> Response:
-        return self.page(service.of(self.application()))
+        return self.page(service.of(self.application()).defer("change_set", "preview"))
 
     def retrieve(self, request: Request, app_id: str, schedule_id: str) -> Response:
         schedule = waiting.pick(service.of(self.application()), schedule_id)
