@@ -73,9 +73,9 @@ def _announce(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> No
     audit.record(actor, "proposal.open", proposal.application, keys=proposal.keys, **detail)
     # A group's proposal is approved in its protected applications, so they are told too.
     keys = {gate.state.head.pk: [c.key for c in gate.plan.changes] for gate in gates(planned)}
-    keys[proposal.application_id] = proposal.keys
+    keys[proposal.application.pk] = proposal.keys
     for webhook in Webhook.objects.filter(application_id__in=keys).select_related("application"):
-        told = keys[webhook.application_id]
+        told = keys[webhook.application.pk]
         outbox.message(webhook, "proposal.opened", actor=actor.name, keys=told, **detail).save()
 
 
