@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from applications import access
 from applications.access import Permission
 from applications.actors import Actor
-from applications.errors import NotFound
+from applications.errors import Conflict
 from applications.models import Application
 from envvars import state as states
 from envvars.changes import ChangeSet
@@ -39,7 +39,7 @@ def served(actor: Actor, group_id: str) -> tuple[QuerySet[Application], int]:
     """The attached applications in which the actor has a role, and how many others there are."""
     group = access.authorize(actor, group_id, Permission.VIEW)
     if not group.is_group:
-        raise NotFound(f"{group} is an application, not a group.")
+        raise Conflict(f"{group} is an application, not a group.")
     pks = list(Head.objects.filter(groups__has=group.pk).values_list("pk", flat=True))
     seen = access.visible_applications(actor).filter(pk__in=pks).order_by("app_id")
     return seen, len(pks) - seen.count()

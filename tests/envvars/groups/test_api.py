@@ -165,4 +165,4 @@ def test_an_application_attached_during_changes_of_the_group_misses_none(root, g
 
 def test_a_mistaken_group_name_is_refused_and_not_taken_for_success(root, group):
     assert root.delete(f"{SHOP}/groups/sahred/").json()["errors"][0]["field"] == "group"
-    assert root.get(f"{SHOP}/attached/").status_code == 404
+    assert root.get(f"{SHOP}/attached/").status_code == 409
