@@ -5,17 +5,21 @@ a change of its flags does not pass for a new value. Where the record leaves dou
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
+from applications.errors import Invalid
 from applications.models import Application, User
 from envvars import state as states
 from envvars.changes import Definition
-from envvars.offboarding import sightings
-from envvars.offboarding.past import Past
+from envvars.offboarding import sightings, unapplied
+from envvars.offboarding.past import Past, pasts_of
 from envvars.offboarding.sightings import Sighting
+from envvars.state import State
+from envvars.writing.resolve import resolve
 from runtime_watcher.protocol.limits import KEY_PATTERN
 
 # From this length, an equal value under another key is taken for a copy and not for chance.
@@ -34,14 +38,11 @@ class Secret:
 
 def secrets_known_to(user: User) -> list[Secret]:
     everything = states.load_many(list(Application.objects.order_by("app_id")))
-    record = _Record(everything)
+    by_pk = {state.head.pk: state for state in everything}
     known: dict[tuple[str, str], Sighting] = {}
-    # The last one is shown, and what they did see matters more than what they could have.
-    for sighting in sorted(
-        sightings.of(user), key=lambda s: (s.how != sightings.WAS_PLAIN, s.time)
-    ):
-        for key, definition in record.seen_in(sighting):
-            known[_identity(key, definition)] = sighting
+    for sighting, key, definition in chain(unapplied.seen_by(user, by_pk), _seen_by(user, by_pk)):
+        identity = _identity(key, definition)
+        known[identity] = max(known.get(identity, sighting), sighting, key=_weight)
     return [
         Secret(state.application.app_id, key, seen.how, seen.time)
         for state in everything
@@ -51,27 +52,41 @@ def secrets_known_to(user: User) -> list[Secret]:
     ]
 
 
+def _seen_by(user: User, by_pk: Mapping[Any, State]) -> Iterator[tuple[Sighting, str, Definition]]:
+    found = [sighting for sighting in sightings.of(user) if sighting.application_pk in by_pk]
+    record = _Record(by_pk, {sighting.application_pk for sighting in found})
+    for sighting in found:
+        for key, definition in record.seen_in(sighting):
+            yield sighting, key, definition
+
+
+def _weight(sighting: Sighting) -> tuple[bool, datetime]:
+    """The last one is shown, and what they did see matters more than what they could have."""
+    return sighting.how != sightings.WAS_PLAIN, sighting.time
+
+
 def _identity(key: str, definition: Definition) -> tuple[str, str]:
     return ("" if len(definition.value) >= DISTINCTIVE_LENGTH else key), definition.value
 
 
 class _Record:
-    """Every application's past, each read on first use."""
+    """The pasts of the applications in which a person saw something."""
 
-    def __init__(self, everything: list[states.State]) -> None:
-        self._states = {state.head.pk: state for state in everything}
-        self._pks = {state.application.app_id: state.head.pk for state in everything}
-        self._pasts: dict[Any, Past] = {}
+    def __init__(self, by_pk: Mapping[Any, State], pks: set[Any]) -> None:
+        self._pasts = pasts_of(by_pk, pks)
+        self._named = {by_pk[pk].application.app_id: past for pk, past in self._pasts.items()}
 
     def seen_in(self, sighting: Sighting) -> Iterator[tuple[str, Definition]]:
-        if sighting.application_pk not in self._states:
-            return
-        past = self._past(sighting.application_pk)
+        past = self._pasts[sighting.application_pk]
         start, end = past.revision(sighting.start), past.revision(sighting.end)
         if sighting.how == sightings.WROTE:
             yield from _written(past, sighting.keys or (), end)
             return
-        for key, definition in self._read(past, sighting.keys, start, end):
+        read = list(self._read(past, sighting.keys, start, end))
+        if any(definition.template for _, definition in read):
+            for revision in {start, end}:
+                read += _expanded(self._read(past, sighting.keys, revision, revision))
+        for key, definition in read:
             if sighting.how != sightings.WAS_PLAIN or not definition.secret:
                 yield key, definition
 
@@ -82,8 +97,8 @@ class _Record:
         # A group's change that reaches an application is written just before that one's revision.
         groups = [
             (group, group.revision(past.times[start]), group.revision(past.times[end]))
-            for name in past.groups(start, end) & self._pks.keys()
-            for group in [self._past(self._pks[name])]
+            for name in past.groups(start, end)
+            if (group := self._named.get(name))
         ]
         every_key = keys is None
         queue = list(past.keys.union(*(g.keys for g, _, _ in groups)) if keys is None else keys)
@@ -99,10 +114,14 @@ class _Record:
                     queue += references
                     queued |= references
 
-    def _past(self, pk: Any) -> Past:
-        if pk not in self._pasts:
-            self._pasts[pk] = Past(self._states[pk])
-        return self._pasts[pk]
+
+def _expanded(read: Iterable[tuple[str, Definition]]) -> list[tuple[str, Definition]]:
+    """The templates of one revision as they were shown. An import elsewhere stores that text."""
+    try:
+        return [(key, d) for key, d in resolve(dict(read), {}).items() if d.template]
+    except Invalid:
+        # A group that it referred to has been deleted, with its history.
+        return []
 
 
 def _written(past: Past, keys: tuple[str, ...], revision: int) -> Iterator[tuple[str, Definition]]:

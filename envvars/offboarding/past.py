@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 from applications import database
 from applications.models import AuditEntry
@@ -15,6 +16,27 @@ from envvars.state import State
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
+def pasts_of(states: Mapping[Any, State], pks: Iterable[Any]) -> dict[Any, "Past"]:
+    """Of these applications and of every group that they ever had, in two queries."""
+    pasts = {pk: Past(states[pk]) for pk in pks if pk in states}
+    query = {
+        "application_pk": {"$in": [*pasts]},
+        "action": {"$in": ["group.attach", "group.detach"]},
+    }
+    groups = set()
+    for entry in database.find(AuditEntry, query, sort=[("revision", 1)]):
+        pasts[entry.application_pk].attachments.append(entry)
+        groups.add(entry.detail["group"])
+    pasts |= {pk: Past(state) for pk, state in states.items() if state.application.app_id in groups}
+    for row in database.collection(Revision).find(
+        {"application_id": {"$in": [*pasts]}},
+        ["application_id", "number", "time", "changes.key", "changes.own", "changes.after"],
+        sort=[("application_id", 1), ("number", 1)],
+    ):
+        pasts[row["application_id"]].add(row)
+    return pasts
+
+
 class Past:
     def __init__(self, state: State) -> None:
         self._vault = state.vault
@@ -24,21 +46,14 @@ class Past:
         self._numbers: dict[str, list[int]] = defaultdict(lambda: [0])
         self._stored: dict[str, list[database.Document | None]] = defaultdict(lambda: [None])
         self._opened: dict[str, Definition] = {}
-        for row in database.collection(Revision).find(
-            {"application_id": state.head.pk},
-            ["number", "time", "changes.key", "changes.own", "changes.after"],
-            sort=[("number", 1)],
-        ):
-            self.times.append(row["time"].replace(tzinfo=UTC))
-            for change in row["changes"]:
-                if change["own"]:
-                    self._numbers[change["key"]].append(row["number"])
-                    self._stored[change["key"]].append(change["after"])
-        query = {
-            "application_pk": state.head.pk,
-            "action": {"$in": ["group.attach", "group.detach"]},
-        }
-        self._attachments = list(database.find(AuditEntry, query, sort=[("revision", 1)]))
+        self.attachments: list[AuditEntry] = []
+
+    def add(self, revision: database.Document) -> None:
+        self.times.append(revision["time"].replace(tzinfo=UTC))
+        for change in revision["changes"]:
+            if change["own"]:
+                self._numbers[change["key"]].append(revision["number"])
+                self._stored[change["key"]].append(change["after"])
 
     @property
     def keys(self) -> set[str]:
@@ -58,12 +73,11 @@ class Past:
                 self._opened[stored["value"]] = self._vault.open_definition(key, stored)
             yield self._opened[stored["value"]] if stored else None
 
-    def groups(self, start: int, end: int) -> set[str]:
-        """Those that were attached at any revision from one to another."""
-        attached = set()
-        for entry in self._attachments:
-            if entry.action == "group.attach" and (entry.revision or 0) <= end:
-                attached.add(entry.detail["group"])
-            elif entry.action == "group.detach" and (entry.revision or 0) <= start:
-                attached.discard(entry.detail["group"])
+    def groups(self, start: int, end: int) -> list[str]:
+        """Those that were attached at any revision from one to another, the weakest first."""
+        attached: list[str] = []
+        for entry in self.attachments:
+            group, attaches = entry.detail["group"], entry.action == "group.attach"
+            if (entry.revision or 0) <= (end if attaches else start):
+                attached = [name for name in attached if name != group] + [group] * attaches
         return attached

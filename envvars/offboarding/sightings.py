@@ -9,7 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from applications import audit, database
-from applications.models import AuditEntry, Membership, Token, User
+from applications.models import Application, AuditEntry, Membership, Token, User
 from envvars.rotation import app_keys
 
 OFFBOARD = "person.offboard"
@@ -17,7 +17,7 @@ WROTE = "writing it"
 WAS_PLAIN = "a role while it was plain"
 _HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export", audit.CHANGE: WROTE}
 # These move values about without showing them to the actor.
-_BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry"]
+BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry"]
 
 # A revision, or whichever one was current at a time.
 Point = int | datetime
@@ -53,7 +53,7 @@ def _moments(user: User) -> Iterator[Sighting]:
     same = {"pk": "$application_pk", "action": "$action", "revision": "$revision", "keys": keys}
     wanted = {"user_id": user.pk.hex, "action": {"$in": [*_HOW]}}
     pipeline: list[database.Document] = [
-        {"$match": {**wanted, "detail.kind": {"$nin": _BLIND_KINDS}}},
+        {"$match": {**wanted, "detail.kind": {"$nin": BLIND_KINDS}}},
         {"$group": {"_id": same, "time": {"$max": "$time"}}},
     ]
     for row in database.collection(AuditEntry).aggregate(pipeline):
@@ -109,7 +109,22 @@ def _roles(user: User) -> Iterator[Sighting]:
     ends = {entry.application_pk: entry.time for entry in removals}
     for pk in Membership.objects.filter(user=user).values_list("application_id", flat=True):
         ends[pk] = timezone.now()
+    if until := _superuser_until(user):
+        for pk in Application.objects.values_list("pk", flat=True):
+            ends[pk] = max(until, ends.get(pk, until))
     return (Sighting(pk, WAS_PLAIN, end, 0, end) for pk, end in ends.items())
+
+
+def _superuser_until(user: User) -> datetime | None:
+    if user.is_superuser:
+        return timezone.now()
+    demoted = {"detail.to": user.username, "detail.changed.is_superuser": False}
+    offboarded = {"detail.user": user.pk.hex, "detail.was_superuser": True}
+    endings = [
+        *_entries(action="person.update", **demoted),
+        *_entries(action=OFFBOARD, **offboarded),
+    ]
+    return max((entry.time for entry in endings), default=None)
 
 
 def _offboardings(user: User) -> list[datetime]:

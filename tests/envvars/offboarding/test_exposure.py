@@ -1,11 +1,14 @@
 import pytest
+from pymongo.collection import Collection
 
-from applications import audit, members, tokens
+from applications import audit, members, people, tokens
 from applications.actors import Actor, Origin
 from envvars import lifecycle, reading, undo
 from envvars.changes import ChangeSet, Edit
 from envvars.files.service import export
 from envvars.offboarding import service
+from envvars.reviews import reading as proposals
+from envvars.reviews.protection import set_protection
 from envvars.rotation import app_keys
 from envvars.writing.commit import commit
 from tests.fixtures import plain
@@ -128,3 +131,59 @@ def test_a_change_of_name_hides_nothing(root, owner, known):
     reading.reveal(Actor.of_user(owner.user, Origin("admin")), "shop", ["B"])
 
     assert [secret.key for secret in service.report(root.actor, "olga-new").secrets] == ["A", "B"]
+
+
+def test_an_expanded_template_is_known_where_it_was_copied_as_a_value(root, owner, known):
+    root.write(URL=plain("db://app:${A}@db/shop", template=True))
+    lifecycle.create(root.actor, "blog")
+    root.write("blog", DSN="db://app:a1@db/shop")
+
+    reading.reveal(owner.actor, "shop", ["URL"])
+
+    assert known() == ["blog DSN", "shop A"]
+
+
+@pytest.mark.parametrize("ending", ["demotion", "offboarding"])
+def test_a_superuser_knows_what_was_plain_anywhere_while_they_were_one(root, owner, known, ending):
+    lifecycle.create(root.actor, "blog")
+    root.write("blog", C=plain("c1"))
+    people.update(root.actor, owner.user.pk, is_superuser=True)
+    root.write("blog", C=Edit(secret=True))
+    assert known() == ["blog C"]
+
+    if ending == "demotion":
+        people.update(root.actor, owner.user.pk, is_superuser=False)
+    else:
+        service.offboard(root.actor, "olga")
+    root.write("blog", D=plain("d1"))
+    root.write("blog", D=Edit(secret=True))
+    assert known() == ["blog C"]
+
+
+def test_a_proposed_value_is_known_to_its_author_and_reader_however_it_is_set_later(
+    root, owner, editor, known
+):
+    set_protection(root.actor, "shop", True)
+    owner.write(A="a2", B=Edit(description="Unseen"))
+    proposals.reveal(owner.actor, "shop", editor.write(C="c1").proposal)
+    editor.write(D="d1")
+    set_protection(root.actor, "shop", False, "Testing")
+    root.write(A="a2", C="c1", D="d1")
+
+    assert known() == ["shop A", "shop C"]
+
+
+def test_the_report_makes_no_more_queries_for_more_applications(root, owner, known, monkeypatch):
+    finds, find = [], Collection.find
+    monkeypatch.setattr(Collection, "find", lambda *a, **k: finds.append(1) or find(*a, **k))
+
+    def queries_with(*app_ids):
+        for app_id in app_ids:
+            lifecycle.create(root.actor, app_id)
+            members.grant(root.actor, app_id, "olga", "editor")
+            owner.write(app_id, A="x")
+        finds.clear()
+        known()
+        return len(finds)
+
+    assert queries_with("one") == queries_with("two", "three") > 0
