@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
@@ -144,13 +144,13 @@ class FormPage(Page):
     A form that is invalid, or that `submit` refuses, comes back with what was typed.
     """
 
-    form_class: ClassVar[type[forms.Form]]
+    form_class: type[forms.Form]
 
     def initial(self) -> dict[str, Any]:
         return {}
 
-    def form(self, *data: Any) -> forms.Form:
-        return self.form_class(*data, initial=self.initial())
+    def form(self, data: Any = None, files: Any = None) -> forms.Form:
+        return self.form_class(data, files, initial=self.initial())
 
     def submit(self, fields: dict[str, Any]) -> HttpResponseBase:
         """Call the service with the cleaned data, and usually end with `self.done`."""

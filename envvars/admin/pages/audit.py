@@ -12,6 +12,7 @@ from applications import audit, database
 from applications.errors import Invalid
 from applications.models import AuditEntry
 from envvars.admin.forms import Form
+from envvars.admin.paging import Paged
 from envvars.admin.views import Page
 
 
@@ -48,7 +49,9 @@ class AuditLog(Page):
 
     def context(self) -> dict[str, Any]:
         form = AuditFilter(self.request.GET)
-        page = self.paged(audit.search(self.actor, form.wanted()) if form.is_valid() else [])
+        nothing = AuditEntry.objects.none()
+        found = audit.search(self.actor, form.wanted()) if form.is_valid() else nothing
+        page: Paged[AuditEntry] = self.paged(found)
         actions = {*database.collection(AuditEntry).distinct("action"), form.data.get("action", "")}
         choices = [(action, action or "Any") for action in sorted({"", *actions})]
         form.fields["action"].widget.choices = choices

@@ -7,8 +7,10 @@ from django import forms
 from applications.errors import Invalid
 from envvars import history, undo
 from envvars.admin.forms import Form, SearchForm
+from envvars.admin.paging import Paged
 from envvars.admin.review import Options, ReviewPage
 from envvars.admin.views import ApplicationPage
+from envvars.models import Revision
 from envvars.writing.outcome import Outcome
 
 _REVISIONS_PER_PAGE = 20
@@ -29,7 +31,8 @@ class Timeline(HistoryPage):
 
     def context(self) -> dict[str, Any]:
         key = SearchForm(self.request.GET).text()
-        page = self.paged(history.revisions(self.application, key), _REVISIONS_PER_PAGE)
+        revisions = history.revisions(self.application, key)
+        page: Paged[Revision] = self.paged(revisions, _REVISIONS_PER_PAGE)
         left_out = []
         for revision in page:
             # What is not shown is not unsealed.

@@ -17,7 +17,7 @@ from envvars.admin.views import ApplicationPage, FormPage
 class OwnerPage(FormPage, ApplicationPage):
     permission = Permission.MANAGE
     tab = "settings"
-    form_class: Any = ReasonForm
+    form_class: type[forms.Form] = ReasonForm
 
 
 class Settings(OwnerPage):

@@ -36,7 +36,7 @@ class TokenForm(PersonalTokenForm):
 
 class PersonalTokens(FormPage):
     template_name = "panel/personal_tokens.html"
-    form_class: Any = PersonalTokenForm
+    form_class: type[forms.Form] = PersonalTokenForm
 
     def context(self) -> dict[str, Any]:
         return {"page": self.paged(tokens.of(self.actor, self.kwargs.get("app_id")))}
