@@ -31,6 +31,8 @@ Document = dict[str, Any]
 
 CONFLICT_RETRY_SECONDS = 30
 OUTAGE_RETRY_SECONDS = 2
+# For a request's first query. On a silent connection, the driver's retries would take 15 s.
+FIRST_QUERY_SECONDS: float = 4
 _WRITE_CONFLICT = 112
 _FAILED_VALIDATION = 121
 _STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}

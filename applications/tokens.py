@@ -19,7 +19,6 @@ from applications.errors import Invalid, NotFound, Unauthenticated
 from applications.models import Application, Scope, Token, User
 
 _TEXT = re.compile(r"hyac_(?:personal|read|write)_([0-9a-f]{12})_[0-9a-f]{48}")
-_LOOKUP_SECONDS = 4
 _LAST_USED_PRECISION = timedelta(minutes=5)
 
 
@@ -83,8 +82,7 @@ def end(actor: Actor, token: Token, reason: str) -> None:
 
 def authenticate(text: str, origin: Origin) -> Actor:
     match = _TEXT.fullmatch(text)
-    # A request's first query. On a silent connection, the driver's retries would take 15 s.
-    with pymongo.timeout(_LOOKUP_SECONDS):
+    with pymongo.timeout(database.FIRST_QUERY_SECONDS):
         token = database.find_one(Token, {"lookup": match[1]}) if match else None
     if not token or not hmac.compare_digest(token.digest, _digest(text)):
         # Counted only now, so a valid token is neither slowed nor refused for its neighbours.

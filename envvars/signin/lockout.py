@@ -7,6 +7,7 @@ Wrong codes count for the name from anywhere, because whoever sends them has the
 import copy
 from typing import Any
 
+import pymongo
 from axes.handlers.database import AxesDatabaseHandler
 from axes.handlers.proxy import AxesProxyHandler
 from axes.models import AccessAttempt
@@ -14,7 +15,7 @@ from django.conf import settings
 from django.http import HttpRequest, QueryDict
 from django.utils.crypto import salted_hmac
 
-from applications import audit, logins
+from applications import audit, database, logins
 from applications.models import User
 
 Credentials = dict[str, Any]
@@ -33,6 +34,10 @@ def counted_by(_request: HttpRequest, credentials: Credentials | None) -> list[l
 
 
 class Handler(AxesDatabaseHandler):
+    def get_failures(self, request: Any, credentials: Credentials | None = None) -> int:
+        with pymongo.timeout(database.FIRST_QUERY_SECONDS):
+            return super().get_failures(request, credentials)
+
     def user_login_failed(
         self, sender: object, credentials: Credentials, request: Any = None, **kwargs: Any
     ) -> None:

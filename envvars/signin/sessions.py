@@ -6,10 +6,12 @@ A row is found by a digest of the cookie, and its data is sealed under a key mad
 import json
 from typing import Any
 
+import pymongo
 from django.contrib.sessions.backends import db
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from applications import database
 from runtime_watcher.sealing import Key, Keyring, SealError
 
 _OWNER, _NAME = "sign-in", "HYAC_SESSION"
@@ -25,7 +27,9 @@ class SessionStore(db.SessionStore):
 
     def load(self) -> dict[str, Any]:
         rows = self.model.objects.filter(expire_date__gt=timezone.now())
-        if row := rows.filter(session_key=row_key(self.session_key or "")).first():
+        with pymongo.timeout(database.FIRST_QUERY_SECONDS):
+            row = rows.filter(session_key=row_key(self.session_key or "")).first()
+        if row:
             return self.decode(row.session_data)
         self._session_key = None
         return {}

@@ -145,3 +145,22 @@ def test_expired_sessions_end_and_are_deleted(root, visitor):
     assert not browser.is_in
     forget_expired_sessions()
     assert Session.objects.count() == 1
+
+
+@pytest.mark.parametrize("logged_in", [True, False])
+def test_a_silent_mongodb_is_given_up_at_the_first_query(
+    root, visitor, mongod, monkeypatch, logged_in
+):
+    browser = visitor()
+    browser.raise_request_exception = False
+    if logged_in:
+        browser.log_in()
+    monkeypatch.setattr("applications.database.FIRST_QUERY_SECONDS", 0.2)
+    # Only one query hangs, so a request that waits for it, or asks again, gets through.
+    hang = {"failCommands": ["aggregate"], "blockConnection": True, "blockTimeMS": 1000}
+    first = Session if logged_in else AccessAttempt
+    hang["namespace"] = f"{connection.database.name}.{first._meta.db_table}"
+    with mongod.client() as client:
+        client.admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=hang)
+        answer = browser.get("/api/v1/applications/") if logged_in else browser.log_in()
+    assert answer.status_code == 503
