@@ -1,0 +1,99 @@
+"""The shell examples of the README and the manual, run as they are written, on one new stack.
+
+The Python examples are run by tests/runtime_watcher/test_docs.py.
+"""
+
+import os
+import re
+import sys
+
+import pytest
+
+from tests.support.processes import ROOT
+from tests.support.waiting import wait_until
+
+# Blocks that are not run here, by how they start, and where their commands are tested instead.
+ELSEWHERE = {
+    "scripts/start": "tests/hyac_site/stack",
+    "scripts/test": ".ci/run",
+    "scripts/faults": "tests/faults",
+    "pip install": "tests/packaging",
+    "cd deploy": "tests/deploy",
+    "docker build": "tests/deploy",
+    "export HYAC_BACKUP_KEYRING": "tests/envvars/backup",
+    "export HYAC_IMPORT_URL": "tests/envvars/hyac_import",
+    "python benchmarks/": "benchmarks",
+    ".venv/bin/python benchmarks/": "benchmarks",
+}
+# In an order in which each finds what the earlier ones made, and the rest follow.
+FIRST = ["stages.md", "cli.md", "instances.md", "sign-in.md"]
+
+
+def blocks(path):
+    found = re.findall(r"^```sh\n(.*?)^```", path.read_text(), re.DOTALL | re.MULTILINE)
+    return [block for block in found if not block.startswith(tuple(ELSEWHERE))]
+
+
+@pytest.fixture
+def checkout(start_stack, tmp_path):
+    """A folder that looks as a checkout does after scripts/start, and its stack."""
+    stack = start_stack()
+    for name in "manage.py", "examples":
+        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / ".data").symlink_to(stack.folder)
+    programs = tmp_path / ".venv/bin"
+    programs.mkdir(parents=True)
+    (programs / "activate").write_text(f'PATH="{programs}:$PATH"\n')
+    commands = {
+        "python": f'"{sys.executable}" "$@"',
+        "hyac": f'"{sys.executable}" -m hyac_cli "$@"',
+        "kubectl": "grep -q 'kind: Secret'",
+    }
+    for name, command in commands.items():
+        (programs / name).write_text(f"#!/bin/sh\nexec {command}\n")
+        (programs / name).chmod(0o755)
+    (tmp_path / ".env").write_text("DATABASE_URL=postgres://db/shop\n")
+    (tmp_path / "cert.pem").write_text("-----BEGIN EXAMPLE-----\n-----END EXAMPLE-----\n")
+    return stack, tmp_path
+
+
+@pytest.mark.timeout(400)
+def test_every_shell_example_runs(checkout, spawn):
+    stack, folder = checkout
+    environment = {
+        "PATH": f"{folder}/.venv/bin:{os.environ['PATH']}",
+        "HYAC_DATA_DIR": stack.folder,
+        "HYAC_URL": stack.url,
+        "HYAC_TOKEN": stack.token,
+        "HYAC_APP_ID": "shop",
+    }
+
+    def start(block, **more):
+        # A line that exports a made-up address gives way to this stack's own.
+        script = re.sub(r"^export HYAC_URL=https://.*", "", block, flags=re.MULTILINE)
+        shell = ["bash", "-eo", "pipefail", "-c", script]
+        process = spawn(*shell, cwd=folder, env=more or environment)
+        process.write_line("typed at a prompt")
+        process.popen.stdin.close()
+        return process
+
+    def run(block, **more):
+        process = start(block, **more)
+        assert process.wait(120) == 0, f"{block}\n{process.output}"
+
+    watch, change = blocks(ROOT / "README.md")
+    program = start(watch, TERM="dumb")
+    pid = program.wait_for(r"pid (\d+): GREETING is Hello")[1]
+    wait_until(lambda: stack.instances("demo"))
+    run(change, TERM="dumb")
+    program.wait_for(f"pid {pid}: GREETING is Bonjour")
+
+    person = "from applications.models import User; User.objects.create_user('ann')"
+    stack.manage("shell", "--command", person)
+    pages = [ROOT / "docs" / name for name in FIRST]
+    pages += sorted(set((ROOT / "docs").glob("*.md")) - set(pages))
+    for block in (block for page in pages for block in blocks(page)):
+        run(block)
+        if "applications create shop " in block:
+            start("python manage.py watch_env -- python examples/app.py")
+            wait_until(lambda: stack.instances("shop"))
