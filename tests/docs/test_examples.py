@@ -68,6 +68,8 @@ def test_every_shell_example_runs(checkout, spawn):
         "HYAC_APP_ID": "shop",
     }
 
+    failures = []
+
     def start(block, **more):
         # A line that exports a made-up address gives way to this stack's own.
         script = re.sub(r"^export HYAC_URL=https://.*", "", block, flags=re.MULTILINE)
@@ -79,7 +81,8 @@ def test_every_shell_example_runs(checkout, spawn):
 
     def run(block, **more):
         process = start(block, **more)
-        assert process.wait(120) == 0, f"{block}\n{process.output}"
+        if process.wait(120):
+            failures.append(f"{block}{process.output}")
 
     watch, change = blocks(ROOT / "README.md")
     program = start(watch, TERM="dumb")
@@ -95,5 +98,8 @@ def test_every_shell_example_runs(checkout, spawn):
     for block in (block for page in pages for block in blocks(page)):
         run(block)
         if "applications create shop " in block:
+            stack.change("shop-staging", {"DATABASE_URL": "postgres://db", "STRIPE_KEY": "sk"})
             start("python manage.py watch_env -- python examples/app.py")
             wait_until(lambda: stack.instances("shop"))
+
+    assert not failures, "\n\n".join(failures)
