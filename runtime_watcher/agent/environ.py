@@ -94,10 +94,12 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
         return default if value is None else self.decodevalue(value)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        _walks.pop(native.get_ident(), None)  # Its copy would hide this write from its author.
         with _lock:
             super().__setitem__(key, value)
 
     def __delitem__(self, key: Any) -> None:
+        _walks.pop(native.get_ident(), None)
         with _lock:
             super().__delitem__(key)
 

@@ -98,3 +98,10 @@ def test_read_after_listing_the_keys_is_not_stale(unattached):
     unattached.ask("environ.apply({b'LAST': b'new'})")
 
     assert unattached.ask("keys[-1], os.environ[keys[-1]]") == ["LAST", "new"]
+
+
+def test_own_write_is_read_back_in_a_loop_over_the_names(unattached):
+    unattached.ask("key = list(os.environ)[0]; os.environ[key] = 'new'; found = os.environ[key]")
+    unattached.ask("key = list(os.environ)[0]; del os.environ[key]; remains = key in os.environ")
+
+    assert unattached.ask("found, remains") == ["new", False]
