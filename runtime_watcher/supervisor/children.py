@@ -36,7 +36,7 @@ class Child:
 
 class Children:
     def __init__(self) -> None:
-        self.on_suspend: Callable[[int], None] = lambda pid: None
+        self.on_suspend: Callable[[int, int], None] = lambda pid, number: None
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[int, asyncio.Future[int]] = {}
         # What an entry-point script started before it made way for us is not the command's.
@@ -88,8 +88,8 @@ class Children:
                 if not os.WIFSTOPPED(status):
                     if exited := self._waiting.pop(pid, None):
                         exited.set_result(os.waitstatus_to_exitcode(status))
-                elif os.WSTOPSIG(status) == signal.SIGTSTP:
-                    self.on_suspend(pid)
+                else:
+                    self.on_suspend(pid, os.WSTOPSIG(status))
 
 
 def find_program(name: str, path: str | None = None) -> str:

@@ -19,6 +19,7 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 _PASSED_SIGNALS = (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH, signal.SIGALRM)
 # What a command leaves behind when it ends of itself gets this long, so that we still exit at once.
 _LEFTOVER_SECONDS = 1.0
+_TERMINAL_POLL_SECONDS = 0.1
 
 
 class Command:
@@ -35,7 +36,7 @@ class Command:
         self.stopping = False
         # The exit code of its last run, negative for a signal.
         self.finished: asyncio.Future[int] = self._loop.create_future()
-        children.on_suspend = terminal.suspend_with
+        children.on_suspend = self._suspended
 
     @property
     def pid(self) -> int:
@@ -46,7 +47,7 @@ class Command:
         self._child = self._children.spawn(self._options.command, environ)
         self._restarting, self._deadline = False, None
         self._child.exited.add_done_callback(lambda _: self._exited())
-        terminal.lend(self.pid)
+        terminal.offer(self.pid)
 
     def take_over_signals(self) -> None:
         for number in STOP_SIGNALS:
@@ -54,6 +55,8 @@ class Command:
         for number in _PASSED_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves SIGHUP.
                 self._loop.add_signal_handler(number, self.send, number)
+        if signal.getsignal(signal.SIGTSTP) != signal.SIG_IGN:
+            self._loop.add_signal_handler(signal.SIGTSTP, lambda: terminal.suspend_with(self.pid))
 
     def send(self, number: int) -> None:
         self._child.send(number)
@@ -92,6 +95,15 @@ class Command:
         if not child.exited.done():
             logger.warning("killing the command, %g s after asking", self._options.grace_period)
             child.send(signal.SIGKILL)
+
+    def _suspended(self, pid: int, number: int) -> None:
+        if pid != self.pid or self._child.exited.done():
+            return
+        if number == signal.SIGTSTP:
+            terminal.suspend_job(pid)
+        elif number in (signal.SIGTTIN, signal.SIGTTOU) and not terminal.lend(pid):
+            # We are in the background, and `fg` sends no signal to a job that is running.
+            self._loop.call_later(_TERMINAL_POLL_SECONDS, self._suspended, pid, number)
 
     def _exited(self) -> None:
         terminal.take_back(self.pid)

@@ -1,4 +1,4 @@
-"""Lends the terminal to the command, which can then read from it and gets Ctrl-C exactly once."""
+"""Job control for a command in a group of its own, which gets Ctrl-C exactly once."""
 
 from __future__ import annotations
 
@@ -6,37 +6,55 @@ import os
 import signal
 from contextlib import suppress
 
-_STDIN = 0
+_STDIN, _STDOUT = 0, 1
 
 
-def lend(group: int) -> None:
-    if _foreground() == os.getpgrp():
-        # From now on we log, and take the terminal back, from the background.
-        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-        with suppress(OSError):
-            os.tcsetpgrp(_STDIN, group)
-            # It was stopped if it read before it had the terminal.
-            os.killpg(group, signal.SIGCONT)
+def offer(group: int) -> None:
+    """Lend the terminal unasked, except in a pipeline, where a pager may be the one to need it."""
+    if os.isatty(_STDIN) and os.isatty(_STDOUT):
+        lend(group)
 
 
-def take_back(group: int) -> None:
-    if _foreground() == group:
-        with suppress(OSError):
-            os.tcsetpgrp(_STDIN, os.getpgrp())
+def lend(group: int) -> bool:
+    """False if the terminal is not ours to lend, as in a background job."""
+    if not _move(os.getpgrp(), group):
+        return False
+    # It was stopped if it read before it had the terminal.
+    _signal_group(group, signal.SIGCONT)
+    return True
+
+
+def take_back(group: int) -> bool:
+    return _move(group, os.getpgrp())
+
+
+def suspend_job(group: int) -> None:
+    """Ctrl-Z has stopped the command alone. The shell waits for the rest of the job to stop too."""
+    if take_back(group):
+        _signal_group(os.getpgrp(), signal.SIGTSTP)
 
 
 def suspend_with(group: int) -> None:
-    """After Ctrl-Z, stop too, so that the shell gets its prompt back. Return on `fg` or `bg`."""
-    if _foreground() == group:
-        take_back(group)
-        os.killpg(os.getpgrp(), signal.SIGTSTP)
-        lend(group)
-        with suppress(OSError):
-            os.killpg(group, signal.SIGCONT)
+    """What SIGTSTP does to the supervisor: stop both, and return on `fg` or `bg`."""
+    _signal_group(group, signal.SIGTSTP)
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+    offer(group)
+    _signal_group(group, signal.SIGCONT)
 
 
-def _foreground() -> int | None:
-    try:
-        return os.tcgetpgrp(_STDIN)
-    except OSError:
-        return None
+def _move(holder: int, group: int) -> bool:
+    """Make `group` the terminal's foreground, if `holder` is that now."""
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        if os.tcgetpgrp(terminal.fileno()) == holder:
+            # From now on we log, and take the terminal back, from the background.
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            os.tcsetpgrp(terminal.fileno(), group)
+            return True
+    return False
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(OSError):
+        os.killpg(group, number)
