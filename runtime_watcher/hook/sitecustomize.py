@@ -3,10 +3,21 @@
 Any Python 3 under the command runs this file, so it keeps to syntax that all of them can parse.
 """
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
+
+
+def _is_main_interpreter() -> bool:
+    """A subinterpreter runs this file too, and aborts the process if it ends with a thread."""
+    try:
+        # Never succeeds. Only the main interpreter gets as far as asking the system.
+        _signal.signal(_signal.SIGKILL, _signal.SIG_DFL)
+    except (OSError, ValueError) as error:
+        return isinstance(error, OSError)
+    return True
 
 
 def _attach() -> None:
@@ -39,10 +50,10 @@ if __name__ == "sitecustomize":
     # The program's setting is about the program's files, and is back before any is imported.
     _no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:
-        if sys.version_info >= (3, 9):  # noqa: UP036
-            _attach()
-        else:
+        if sys.version_info < (3, 9):  # noqa: UP036
             sys.stderr.write("hyac-watch: this Python is older than 3.9 and follows no changes\n")
+        elif _is_main_interpreter():
+            _attach()
     finally:
         sys.dont_write_bytecode = _no_bytecode
         _run_the_shadowed_module()
