@@ -111,7 +111,7 @@ class Agent:
             link.send(self._hello())
         elif kind == "welcome":
             environ.install(message["tracking"])
-            self.variables.adopt(message["inherited"])
+            self.variables.adopt(message["inherited"], message["overridden"])
             self.progress.tracking = message["tracking"]
             self.progress.forget_what_was_sent()
             self.open_link = link

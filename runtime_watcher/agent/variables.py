@@ -18,12 +18,17 @@ class Variables:
         # For each name that holds a value of ours, what comes back when it is deleted.
         self._own: dict[bytes, bytes | None] = {}
         self._changed: set[bytes] = set()
+        self._overridden: Collection[bytes] = ()
         # Set once the program reads its variables by a way that shows no names.
         self.read_elsewhere = False
 
-    def adopt(self, inherited: Mapping[bytes, bytes | None]) -> None:
-        """Take over names that were inherited with a value of ours, perhaps a stale one."""
+    def adopt(self, inherited: Mapping[bytes, bytes | None], overridden: Collection[bytes]) -> None:
+        """Take over names that were inherited with a value of ours, perhaps a stale one.
+
+        The first snapshot spares the `overridden`, as in `DATABASE_URL=... python migrate.py`.
+        """
         self._own.update(inherited)
+        self._overridden = overridden
 
     def apply(self, variables: dict[str, str]) -> None:
         with environ.locked():
@@ -38,6 +43,9 @@ class Variables:
         }
         for name in changes:
             self._own.setdefault(name, present.get(name))
+        for name in self._overridden:
+            changes.pop(name, None)
+        self._overridden = ()
         if len(self._own) > len(variables):
             for name in [name for name in self._own if name.decode() not in variables]:
                 changes[name] = self._own.pop(name)

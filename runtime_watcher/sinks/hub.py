@@ -45,7 +45,9 @@ class Hub:
         self.reporter = reporter
         self.writer = writer
         self.peers: set[Peer] = set()
+        # Whether a process has ever attached, and whether one is attached now.
         self.attached = asyncio.Event()
+        self.occupied = asyncio.Event()
         self.deserted = asyncio.Event()
         self.failure: bytes | None = None
         self._frame: bytes | None = None
@@ -115,6 +117,7 @@ class Peer(asyncio.Protocol):
         if self in self._hub.peers:
             self._hub.peers.remove(self)
             if not self._hub.peers:
+                self._hub.occupied.clear()
                 self._hub.deserted.set()
 
     def pause_writing(self) -> None:
@@ -154,12 +157,17 @@ class Peer(asyncio.Protocol):
     def _welcome(self, hello: Message) -> None:
         hub = self._hub
         self._instance = hub.instances.attach(hello["pid"], hello["age"], hello["main"])
-        inherited = hub.environment.originals(hello["environ"])
-        tracking = hub.feed.settings.track_reads
-        self._write(encode({"type": "welcome", "inherited": inherited, "tracking": tracking}))
+        welcome = {
+            "type": "welcome",
+            "inherited": hub.environment.originals(hello["environ"]),
+            "overridden": hub.environment.overridden(hello["environ"]),
+            "tracking": hub.feed.settings.track_reads,
+        }
+        self._write(encode(welcome))
         self.send_status()
         self.offer()
         hub.attached.set()
+        hub.occupied.set()
 
     def _handle(self, instance: Instance, message: Message) -> None:
         if message["type"] == "progress":

@@ -52,6 +52,17 @@ class Environment:
             pair[0]: own.get(pair[0]) for pair in environ.items() if hash(pair) in self._handed_out
         }
 
+    def overridden(self, environ: Mapping[bytes, bytes]) -> list[bytes]:
+        """Names whose value is neither ours nor the container's: the process's parent chose it."""
+        if not self._hook:
+            return []
+        own = _combine(self._own_with_hook(), {})
+        return [
+            name
+            for name, value in environ.items()
+            if own.get(name) != value and hash((name, value)) not in self._handed_out
+        ]
+
     def _own_with_hook(self) -> Mapping[str, str]:
         return _with_hook(self._own) if self._hook else self._own
 

@@ -10,7 +10,7 @@ from typing import Any
 from runtime_watcher.agent import environ
 from runtime_watcher.agent.link import Address
 from runtime_watcher.agent.variables import Variables
-from runtime_watcher.protocol.reports import CRASHED, EXITED
+from runtime_watcher.protocol.reports import CRASHED, EXITED, RUNNING
 from runtime_watcher.reconciler import Target
 from runtime_watcher.settings import Settings
 from runtime_watcher.sinks.hub import listen
@@ -23,6 +23,10 @@ from runtime_watcher.supervisor.service import Service
 logger = logging.getLogger(__name__)
 
 _ATTACH_SECONDS = 3.0
+_UNATTACHED = (
+    "no Python process %s, so changes do not reach the command. For other programs, and for "
+    "python -I, -E or -S, use --on-change restart, or --on-change signal:HUP with --write-file"
+)
 
 
 async def supervise(settings: Settings, options: Options, container: Mapping[str, str]) -> int:
@@ -73,15 +77,16 @@ async def _run_command(service: Service, options: Options, stopped: asyncio.Futu
     feed = service.feed
     command = Command(options, service.children, service.environment)
     first = feed.target
-    command.start(first.variables)
+    # First, or a signal meant for a command that is quick to start would hit us instead.
     command.take_over_signals()
+    command.start(first.variables)
     # For a signal that was already on its way to the earlier handler.
     stopped.add_done_callback(lambda _: command.stop(stopped.result()))
     service.health.judge(feed.target.variables)
     if options.mode == HOT:
         service.instances.command_pid = command.pid
         feed.on_target.append(lambda: service.health.judge(feed.target.variables))
-        keeper = asyncio.create_task(_stand_in_until_attached(service, command.pid, first))
+        keeper = asyncio.create_task(_stand_in_while_unattached(service, command.pid, first))
     else:
         reloader = Reloader(options, feed, command, service.instances, service.health)
         keeper = asyncio.create_task(reloader.run())
@@ -109,16 +114,21 @@ def _pass_on_failure(task: asyncio.Task[None], command: Command) -> None:
         command.finished.set_exception(error)
 
 
-async def _stand_in_until_attached(service: Service, pid: int, started_with: Target) -> None:
-    """List a command that no change can reach, at the revision that it started with."""
-    try:
-        await asyncio.wait_for(service.hub.attached.wait(), _ATTACH_SECONDS)
-    except asyncio.TimeoutError:
-        logger.warning(
-            "no Python process has attached, so changes do not reach the command. For other "
-            "programs, and for python -I, -E or -S, use --on-change restart, "
-            "or --on-change signal:HUP with --write-file"
-        )
-        stand_in = service.instances.for_command(pid, started_with)
-        await service.hub.attached.wait()
-        service.instances.withdraw(stand_in)
+async def _stand_in_while_unattached(service: Service, pid: int, started_with: Target) -> None:
+    """List a command that no change can reach, at the revision that it started with.
+
+    That is also so of a script that ran one step in Python, and went on to another program.
+    """
+    hub, warned = service.hub, False
+    while True:
+        try:
+            await asyncio.wait_for(hub.occupied.wait(), _ATTACH_SECONDS)
+        except asyncio.TimeoutError:
+            if not warned:
+                logger.warning(_UNATTACHED, "is left" if hub.attached.is_set() else "has attached")
+            warned = True
+            stand_in = service.instances.for_command(pid, started_with)
+            stand_in.state = RUNNING  # Its last withdrawal may still be waiting to be reported.
+            await hub.occupied.wait()
+            service.instances.withdraw(stand_in)
+        await hub.deserted.wait()

@@ -151,3 +151,46 @@ def test_command_without_python_is_warned_of_and_never_shown_as_current(scripted
     process.wait_for_log("no Python process has attached.*--on-change restart.*signal:HUP")
 
     scripted.wait_for_report(revision=1, state="running")
+
+
+def test_command_whose_only_python_was_a_first_step_is_never_shown_as_current(scripted, run):
+    hurried = (
+        "from runtime_watcher import cli, supervisor\n"
+        "supervisor.run._ATTACH_SECONDS = 1\n"
+        "cli.main()"
+    )
+    script = f"{PROBE_IN_SHELL}; echo shell $$; exec sleep 300"
+    process = run(scripted, sys.executable, "-c", hurried, "--", "sh", "-c", script).ready()
+    scripted.change({"GREETING": "changed"})
+    scripted.wait_for_report(pid=process.program_pid, revision=2)
+
+    process.write_line('"os._exit(0)"')
+
+    shell = int(process.wait_for(r"^shell (\d+)", stream="stdout")[1])
+    scripted.wait_for_report(pid=shell, revision=1, state="running")
+    process.wait_for_log("no Python process.*--on-change restart")
+
+
+def test_subinterpreter_is_left_alone(scripted, watch):
+    module = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    code = f"import {module} as m; m.destroy(m.create()); print('survived')"
+
+    process = watch(scripted, "--", sys.executable, "-c", code)
+
+    assert (process.wait(), process.stdout) == (0, ["survived"])
+    assert [line for line in process.stderr if not line.startswith("hyac-watch: ")] == []
+
+
+def test_value_given_to_one_child_stands_until_that_variable_changes(scripted, watch):
+    scripted.change({"OTHER": "one"})
+    program = watch(scripted, "--", "sh", "-c", f"GREETING=mine {PROBE_IN_SHELL}").ready()
+    assert program.ask("AT_START") == "mine"
+
+    scripted.change({"OTHER": "two"})
+    program.wait_to_have("OTHER", "two")
+    assert program.get("GREETING") == "mine"
+
+    scripted.change({"GREETING": "changed"})
+    program.wait_to_have("GREETING", "changed")
+    scripted.change(unset=["GREETING"])
+    program.wait_to_have("GREETING", "mine")
