@@ -87,12 +87,15 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    outage = database.is_outage(sys.exception())
+    error = sys.exception()
+    # A transaction in one of allauth's views ends here, since they know no refusals.
+    outage = database.is_outage(error) or isinstance(error, Unavailable)
     if _is_api(request):
         failure = refusal_with(500, "server-error", "The server failed. Its log has the cause.")
         return respond(Unavailable(_OUTAGE) if outage else failure)
     if outage:
         text = "MongoDB did not answer. Running programs keep their values. Try again shortly."
+        text = error.detail if isinstance(error, Unavailable) else text
         # With no request, because the page's frame would ask MongoDB who is logged in.
         context = {"status": 503, "heading": "Try again in a moment", "detail": text}
         return HttpResponse(render_to_string("panel/error.html", context), status=503)

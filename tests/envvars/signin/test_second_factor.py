@@ -7,7 +7,7 @@ from django.core.cache import cache
 from django.core.management import call_command
 
 from applications.actors import Actor
-from envvars.backup import dump, restore
+from envvars.backup import dump, fence, restore
 from envvars.progress import Progress
 from runtime_watcher.sealing import Key, Keyring
 from tests.envvars.signin.visitor import audited, code_of
@@ -147,6 +147,20 @@ def test_a_restore_brings_back_neither_an_old_device_nor_a_spent_code(enrolled, 
 
     codes = code_of(enrolled.secret), enrolled.recovery[0], recovery[0], code_of(secret)
     assert [enrolled.gets_in(code) for code in codes] == [False, False, False, True]
+
+
+def test_a_code_during_a_restore_is_told_to_try_again(enrolled, visitor):
+    browser = visitor()
+    browser.raise_request_exception = False
+    browser.log_in()
+    fence.put_up()
+    try:
+        answer = browser.give_code(enrolled.recovery[0])
+    finally:
+        fence.take_down()
+    assert answer.status_code == 503
+    assert "restore" in answer.text
+    assert enrolled.gets_in(enrolled.recovery[0])
 
 
 def test_a_restore_elsewhere_reseals_it_under_that_keyring(enrolled, root, tmp_path, settings):
