@@ -67,7 +67,8 @@ class Cache:
         if self._foreign:
             return
         try:
-            self._path.unlink(missing_ok=True)
+            if self._path.is_file():
+                self._path.unlink(missing_ok=True)
         except OSError as error:
             logger.error("cannot erase the cache %s: %s", self._path, error.strerror)
 

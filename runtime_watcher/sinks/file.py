@@ -14,6 +14,8 @@ from runtime_watcher.protocol import dotenv
 def replace_file(path: Path, text: str, durable: bool = True) -> None:
     """Replace `path` with a file of mode 0600."""
     try:
+        if path.is_char_device() or path.is_fifo():  # Root could so destroy /dev/null.
+            raise CannotWrite(f"cannot write {path}: it is a device or a pipe; name a file")
         descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
             with open(descriptor, "wb") as file:

@@ -51,3 +51,12 @@ def test_command_does_not_start_without_its_file(scripted, watch, tmp_path):
     assert process.wait() == 73
     assert process.stdout == []
     assert "cannot write" in process.stderr[-1]
+
+
+def test_pipe_or_device_is_not_replaced_by_a_file(scripted, watch, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+
+    process = watch(scripted, "--write-file", tmp_path / "pipe", "--", "true")
+
+    assert process.wait() == 73
+    assert (tmp_path / "pipe").is_fifo()
