@@ -150,7 +150,8 @@ class Agent:
             self._link = Link(self.address)
         except OSError:
             self._link = None
-        native.start_thread(self._run, deaf=True)
+        finally:  # Python drops what a signal handler raises in here, and the child lives on.
+            native.start_thread(self._run, deaf=True)
 
     def _say_goodbye(self) -> None:
         link = self.open_link

@@ -56,6 +56,17 @@ def take_messages(buffer: bytearray) -> list[Message]:
     return messages
 
 
+def _open_socket() -> _socket.socket:
+    """Never as descriptor 0, 1 or 2, which a daemon closes and expects to get back."""
+    opened = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    if opened.fileno() > 2:
+        return opened
+    try:
+        return _open_socket()
+    finally:
+        opened.close()
+
+
 class Link:
     """The process's end. Whatever goes wrong is an OSError, after which the link is useless."""
 
@@ -63,7 +74,7 @@ class Link:
         self._expected = address.answer
         self._buffer = bytearray()
         self._sending = native.allocate_lock()
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._socket = _open_socket()
         self._identity = self._identify()
         try:
             self._socket.settimeout(_SEND_SECONDS)

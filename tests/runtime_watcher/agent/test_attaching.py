@@ -194,3 +194,26 @@ def test_value_given_to_one_child_stands_until_that_variable_changes(scripted, w
     program.wait_to_have("GREETING", "changed")
     scripted.change(unset=["GREETING"])
     program.wait_to_have("GREETING", "mine")
+
+
+def test_standard_descriptor_that_the_program_closed_is_not_taken(scripted, watch):
+    code = (
+        "import os\n"
+        "os.close(0)\n"
+        "os.wait() if os.fork() else print(os.open(os.devnull, os.O_RDONLY))"
+    )
+
+    process = watch(scripted, "--", sys.executable, "-c", code)
+
+    assert (process.wait(), process.stdout) == (0, ["0"])
+
+
+def test_fork_follows_though_a_signal_handler_raised_while_it_connected(scripted, probe):
+    program = probe(scripted)
+    program.ask("from runtime_watcher.agent import core; Link = core.Link")
+    program.ask("def interrupted(address): core.Link = Link; raise KeyboardInterrupt")
+    program.ask("core.Link = interrupted; os.fork() and os.wait()")
+
+    scripted.change({"GREETING": "changed"})
+
+    program.wait_to_have("GREETING", "changed")
