@@ -5,6 +5,7 @@ class ApplicationsConfig(AppConfig):
     name = "applications"
 
     def ready(self) -> None:
-        from applications import logins
+        from applications import logins, sorting
 
         logins.connect()
+        sorting.install()
