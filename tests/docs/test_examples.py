@@ -22,8 +22,7 @@ ELSEWHERE = {
     "docker build": "tests/deploy",
     "export HYAC_BACKUP_KEYRING": "tests/envvars/backup",
     "export HYAC_IMPORT_URL": "tests/envvars/hyac_import",
-    "python benchmarks/": "benchmarks",
-    ".venv/bin/python benchmarks/": "benchmarks",
+    "scripts/python --dev": "benchmarks",
 }
 # In an order in which each finds what the earlier ones made, and the rest follow.
 FIRST = ["stages.md", "cli.md", "instances.md", "sign-in.md"]
