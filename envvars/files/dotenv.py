@@ -93,6 +93,8 @@ def _doubt(value: str, quoted: str, bare: str) -> str | None:
         return "runs over lines that look like other variables. Check its closing quote"
     if quoted.startswith("'"):
         return "has \\\\ or \\', read here as \\ or '" if value != quoted[1:-1] else None
+    if set(re.findall(r"\\(.)", quoted)) & set("abftv"):
+        return "has an escape such as \\t, read as a control character. For a backslash, write two"
     if _REFERENCE.search(value):
         return (
             "has ${...} or $(...), which is kept as it is. Mark it as a template to expand ${KEY}"

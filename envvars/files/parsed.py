@@ -1,5 +1,6 @@
 """What every reader produces, and the checks that all formats share. No message holds a value."""
 
+import re
 from dataclasses import dataclass, field
 
 from applications.errors import Refusal
@@ -9,6 +10,9 @@ MAX_LINES = 50_000
 MAX_WARNINGS = 100
 # Repeated keys and YAML aliases count each time, so that they cannot multiply the work.
 _MAX_ENTRIES = 10 * limits.MAX_VARIABLES
+# `base64` wraps its output at 76 characters, and `openssl` at 64. The last line reads as KEY=.
+_FULL_LINE = re.compile(r"[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{12})?")
+_LAST_LINE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:[A-Za-z0-9]{4})*[A-Za-z0-9]{2}[A-Za-z0-9=]=")
 
 
 class BadFile(Refusal):
@@ -31,6 +35,13 @@ class Parsed:
             raise BadFile(place, problem)
         if problem := limits.value_problem(value):
             raise BadFile(place, f"{key} cannot be stored, as {problem}")
+        above = next(reversed(self.variables.values()), "")
+        if (
+            value in ("", "=")
+            and _FULL_LINE.fullmatch(above)
+            and _LAST_LINE.fullmatch(f"{key}={value}")
+        ):
+            self.warn(place, "this looks like the end of the value above. If so, join the lines")
         if key in self.variables:
             self.warn(place, f"{key} is set again, and the last value wins")
         self.variables[key] = value

@@ -77,9 +77,12 @@ def _edits(contents: Contents, values: Mapping[str, str]) -> dict[str, Edit]:
         own, resolved = contents.own.get(key), contents.resolved.get(key)
         if not resolved or (own and not own.template):
             edits[key] = Edit(value)
+        elif own and value == own.value:
+            # The same edit as the one that stored it, so that a repeated request is recognised.
+            edits[key] = Edit(value, secret=own.secret or None)
         elif value not in (resolved.value, contents.definition(key).value):
             # A plain template can be secret through what it refers to. Its stand-in must stay so.
-            edits[key] = Edit(value, secret=resolved.secret or None)
+            edits[key] = Edit(value, secret=True if own and resolved.secret else None)
         elif own:
             edits[key] = Edit()
     return edits
@@ -92,7 +95,7 @@ def _replaced(contents: Contents, edits: Mapping[str, Edit]) -> list[str]:
             continue
         if group := contents.source(key):
             warnings.append(f"{key} will override the value from the group {group}.")
-        elif contents.own[key].template:
+        elif contents.own[key].template and edit.value != contents.own[key].value:
             warnings.append(f"{key} is a template. The file's value replaces it, as a template.")
     return warnings
 

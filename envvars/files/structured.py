@@ -8,6 +8,7 @@ from envvars.files.trees import Node
 
 MAX_OBJECTS = 100
 _MAX_PAIR_FIELDS = 20
+_OBJECT_FIELDS = "apiVersion kind metadata type immutable data binaryData stringData".split()
 _NOTHING = Node("blank")
 
 
@@ -50,7 +51,11 @@ def _read_object(parsed: Parsed, kind: str, node: Node) -> None:
     if kind not in ("Secret", "ConfigMap"):
         parsed.warn(_place(node, "An object"), "this is no Secret or ConfigMap, so it is skipped")
         return
-    fields = node.fields()
+    fields = _single_fields(node, "An object")
+    for name, _ in node.pairs():
+        if name.text not in _OBJECT_FIELDS:
+            cause = f"a {kind} has no such field. Variables go under data or stringData, indented"
+            raise BadFile(_place(name, "An object"), cause)
     _read_mapping(parsed, fields.get("data", _NOTHING), encoded=kind == "Secret")
     _read_mapping(parsed, fields.get("binaryData", _NOTHING), encoded=True)
     _read_mapping(parsed, fields.get("stringData", _NOTHING))
@@ -67,11 +72,22 @@ def _read_mapping(parsed: Parsed, node: Node, encoded: bool = False) -> None:
 def _read_pairs(parsed: Parsed, node: Node) -> None:
     for number, item in enumerate(node.children, start=1):
         place = _place(item, f"entry {number}")
-        fields = item.fields() if len(item.children) <= 2 * _MAX_PAIR_FIELDS else {}
+        fields = _single_fields(item, place) if len(item.children) <= 2 * _MAX_PAIR_FIELDS else {}
         key = fields.get("key") or fields.get("name")
         if not key or "value" not in fields:
             raise BadFile(place, "each item of a list needs a 'key' (or 'name') and a 'value'")
         _add(parsed, place, key, fields["value"])
+
+
+def _single_fields(node: Node, place: str) -> dict[str, Node]:
+    """A second `name` or `data` would take the place of the first, and lose its variables."""
+    fields: dict[str, Node] = {}
+    for name, value in node.pairs():
+        if name.text in fields:
+            cause = "this field is given twice. Remove one, or start a new item before it"
+            raise BadFile(_place(name, place), cause)
+        fields[name.text] = value
+    return fields
 
 
 def _add(parsed: Parsed, place: str, name: Node, value: Node, encoded: bool = False) -> None:
@@ -83,6 +99,8 @@ def _add(parsed: Parsed, place: str, name: Node, value: Node, encoded: bool = Fa
         raise BadFile(place, f"{key} is nested. A value is text, so put it in quotes")
     if value.kind == "blank":
         parsed.warn(place, f"{key} has no value, and is read as empty")
+    if value.joined and not encoded:
+        parsed.warn(place, f"the lines of {key} are joined into one. To keep them, write {key}: |")
     parsed.add(place, key, _decoded(place, key, value.text) if encoded else value.text)
 
 

@@ -33,6 +33,8 @@ class Node:
     # A mapping's are its keys and values in turn. An alias shares its anchor's node.
     children: list["Node"] = field(default_factory=list)
     line: int = 0
+    # Whether YAML has joined several lines into one, though no `>` asked for that.
+    joined: bool = False
 
     def pairs(self) -> Iterator[tuple["Node", "Node"]]:
         children = self.children if self.kind == "mapping" else []
@@ -124,4 +126,7 @@ def _yaml_node(event: Any, anchors: dict[str, Node]) -> Node:
         return Node("mapping" if isinstance(event, yaml.MappingStartEvent) else "list", line=line)
     if not event.style and not event.tag and event.value in ("", *_YAML_NULLS):
         return Node("null" if event.value else "blank", event.value, line=line)
-    return Node("text", event.value, line=line)
+    joined = (
+        event.style not in ("|", ">") and event.end_mark.line >= line and "\n" not in event.value
+    )
+    return Node("text", event.value, line=line, joined=joined)

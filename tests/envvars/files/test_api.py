@@ -115,3 +115,15 @@ def test_a_refused_export_is_not_recorded_as_seen(editor, viewer):
     assert viewer.get(f"{SHOP}/export/").status_code == 403
     assert editor.get(f"{SHOP}/export/?as=docker").json()["errors"][0]["field"] == "CERT"
     assert not AuditEntry.objects.filter(action="variables.export").exists()
+
+
+def test_a_repeated_upload_that_replaced_a_template_or_a_groups_value_gets_the_same_answer(
+    root, group
+):
+    root.write("shared", A="1")
+    root.write(URL=plain("db://${A}", template=True))
+
+    answers = [upload(root, "A=2\nURL=x", headers={"Idempotency-Key": "once"}) for _ in range(2)]
+
+    assert [answer.status_code for answer in answers] == [200, 200]
+    assert answers[0].json()["changes"] == answers[1].json()["changes"]

@@ -171,3 +171,37 @@ def test_a_file_built_to_exhaust_the_server_is_refused_in_little_memory(name):
         assert tracemalloc.get_traced_memory()[1] < 40 * MEGABYTE
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("format_name", "text", "line"),
+    [
+        ("yaml", "- name: A\n  value: hunter2\n  name: B\n  value: b", 3),
+        ("yaml", f"{SECRET}stringData:\n  A: hunter2\nstringData:\n  B: b", 6),
+        ("yaml", f"{SECRET}stringData:\n  A: a\nB: hunter2", 6),
+        ("yaml", f"{SECRET}stringdata:\n  A: hunter2", 4),
+    ],
+)
+def test_a_slip_that_would_lose_a_variable_is_refused(format_name, text, line):
+    with pytest.raises(BadFile, match=f"^line {line}: ") as refusal:
+        read(text, format_name)
+
+    assert "hunter2" not in refusal.value.detail
+
+
+def test_an_empty_variable_may_follow_a_long_token():
+    assert read(f"K={'c2Vj' * 16}\nPREFIXX=\n").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("format_name", "text", "doubt"),
+    [
+        ("dotenv", f"K={'c2Vj' * 16}\nhunter2ABCd=\n", "end of the value above"),
+        ("docker", f"K={'c2Vj' * 19}\nhunter2ABC==\n", "end of the value above"),
+        ("dotenv", r'USER="corp\tom"', "control character"),
+        ("yaml", "PEM: -----BEGIN\n  YWJj\n  -----END", "joined"),
+        ("yaml", 'PEM: "-----BEGIN\n  YWJj\n  -----END"', "joined"),
+    ],
+)
+def test_a_value_that_is_not_read_as_it_looks_gets_a_warning(format_name, text, doubt):
+    assert doubt in "".join(read(text, format_name).warnings)
