@@ -3,8 +3,8 @@
 import typer
 
 from hyac_cli import delivery, diffs, output
-from hyac_cli.client import Client, Document
-from hyac_cli.exits import Code
+from hyac_cli.client import Client, Document, app_route
+from hyac_cli.exits import Code, Failure
 
 
 def finish(
@@ -59,13 +59,31 @@ def _summary(app_id: str, outcome: Document) -> str:
 
 
 def _deliveries(client: Client, app_id: str, outcome: Document, timeout: float) -> list[Document]:
-    # A group has no instances of its own.
     revisions = {member["app_id"]: member["revision"] for member in outcome["affected"]}
     unseen = outcome["affected_unseen"]
+    fresh = bool(outcome["changes"])
     if not revisions and not unseen:
-        revisions = {app_id: outcome["revision"]}
-    found = delivery.wait(client, revisions, timeout, fresh=bool(outcome["changes"]))
+        found = delivery.wait(client, {app_id: outcome["revision"]}, timeout, fresh=fresh)
+        if found[0]["state"] != "unknown":
+            return found
+        # A group has no instances of its own, and a repeated write to it affects nobody.
+        revisions, unseen = _attached(client, app_id)
+        if not revisions and not unseen:
+            return found
+        fresh = False
+    found = delivery.wait(client, revisions, timeout, fresh=fresh)
     if unseen:
         others = output.count(unseen, "application")
         found.append(delivery.unknown(f"Delivery is unknown for {others} where you have no role."))
     return found
+
+
+def _attached(client: Client, app_id: str) -> tuple[dict[str, int], int]:
+    """The revision of each application that has this group, and how many more are hidden."""
+    try:
+        pages = list(client.pages(app_route(app_id, "attached"), limit=1000))
+        app_ids = [row["app_id"] for page in pages for row in page["results"]]
+        revisions = {each: client.get(app_route(each))["revision"] for each in app_ids}
+    except Failure:
+        return {}, 0
+    return revisions, pages[0]["unseen"]

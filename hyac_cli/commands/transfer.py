@@ -12,6 +12,9 @@ from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 app = Typer()
 
+# An import chooses by these suffixes, and would misread a dotenv file that had one.
+_FORMATS = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".list": "docker"}
+
 
 @app.command("import")
 def import_file(
@@ -54,7 +57,11 @@ def export(
     app_id: options.AppId,
     format_name: Annotated[
         str | None,
-        Option("--format", "--as", help="dotenv (default), json, yaml, shell, docker, kubernetes."),
+        Option(
+            "--format",
+            "--as",
+            help="dotenv, json, yaml, shell, docker or kubernetes. Else by name, or dotenv.",
+        ),
     ] = None,
     target: Annotated[
         Path, Option("--output", "-o", help="Write this file, with mode 0600.", show_default=False)
@@ -65,5 +72,6 @@ def export(
     """Print every value, secrets included. This is audited."""
     if as_json and format_name not in (None, "json"):
         raise Failure(Code.USAGE, "--json is --format json, so give only one of them.")
-    query = {"as": format_name or ("json" if as_json else "dotenv"), "reason": reason}
+    default = "json" if as_json else _FORMATS.get(target.suffix.lower(), "dotenv")
+    query = {"as": format_name or default, "reason": reason}
     files.write(target, Client().send("GET", app_route(app_id, "export"), query=query).text)

@@ -1,7 +1,9 @@
 import sys
 
 from envvars import lifecycle
+from envvars.changes import ChangeSet
 from envvars.reviews import protection
+from envvars.writing.commit import commit
 from hyac_cli.exits import Code
 from tests.fixtures import published
 from tests.support.reports import report_instances
@@ -73,3 +75,22 @@ def test_archiving_asks_first_if_instances_are_live(hyac, root, shop):
     assert (asked.code, "has 1 live instance" in asked.err) == (Code.USAGE, True)
     assert not lifecycle.describe(root.actor, "shop").archived_at
     assert hyac("applications", "archive", "shop", "--yes").code == 0
+
+
+def test_wait_on_a_group_waits_for_each_application_that_has_it(hyac, root, shop, group):
+    blog = lifecycle.create(root.actor, "blog")
+    commit(root.actor, "blog", ChangeSet(attach=("shared",)))
+    command = "set", "A=1", "-a", "shared", "--wait", "--timeout", "0", "--json"
+
+    def states():
+        run = hyac(*command)
+        return run.code, {each["app_id"]: each["state"] for each in run.json["deliveries"]}
+
+    for application in shop, blog:
+        report_instances(application, {})
+    assert states() == (Code.BEHIND, {"blog": "pending", "shop": "pending"})
+    # A deployment script that is run again changes nothing, and must still get an answer.
+    report_instances(shop, {})
+    assert states() == (Code.BEHIND, {"blog": "pending", "shop": "delivered"})
+    report_instances(blog, {})
+    assert states() == (0, {"blog": "delivered", "shop": "delivered"})

@@ -139,3 +139,13 @@ def test_history_diff_revert_and_rollback(hyac, root):
     assert published() == {"A": "1", "B": "3"}
     hyac("rollback", 2)
     assert published() == {"A": "2"}
+
+
+@pytest.mark.parametrize("name", ["shop.list", "shop.json", "shop.YML", "shop.env"])
+def test_an_exported_file_is_in_the_format_that_import_takes_its_name_for(
+    hyac, root, tmp_path, name
+):
+    root.write(A="two words")
+    hyac("export", "-o", tmp_path / name)
+
+    assert hyac("import", tmp_path / name, "--json").json["changes"] == []
