@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
@@ -19,6 +20,7 @@ from envvars.api import problems
 from envvars.api.change_sets import ChangeSetSerializer, change_set_of
 from envvars.changes import ChangeSet
 from envvars.files import dotenv
+from envvars.files import service as files
 from envvars.reading import Row
 from envvars.writing.value_types import TYPES
 
@@ -88,10 +90,15 @@ class Paste(ApplicationPage):
         if not parsed.variables:
             raise Invalid({"text": "it has no KEY=value line"})
         listing = reading.listing(self.actor, self.app_id)
+        # As in an import, a value that a template or a group already gives leaves that in place.
+        change_set, warnings = files.prepare(self.actor, self.app_id, parsed)
+        values = {key: edit.value for key, edit in change_set.set.items() if edit.value is not None}
+        if given := [key for key in parsed.variables if key not in values]:
+            warnings.append(f"Left as a template or a group already gives it: {', '.join(given)}.")
         context = self.shell_context() | {
-            "rows": [_editable(row) for row in listing.rows if row.key in parsed.variables],
-            "values": list(parsed.variables.items()),
-            "warnings": parsed.warnings,
+            "rows": [_editable(row) for row in listing.rows if row.key in values],
+            "values": list(values.items()),
+            "warnings": warnings,
         }
         return render(request, "panel/pasted.html", context)
 
@@ -109,8 +116,21 @@ class Draft(ApplicationPage):
             raise Invalid({"draft": "it is not JSON"}) from None
         except ValidationError as error:
             raise problems.invalid(error) from None
-        change_set = change_set_of(draft.validated_data)
+        rows = reading.listing(self.actor, self.app_id).rows
+        change_set = _kept_secret(change_set_of(draft.validated_data), rows)
         return review.begin(self, change_set, warnings=list(_stray_spaces(change_set)))
+
+
+def _kept_secret(change_set: ChangeSet, rows: list[Row]) -> ChangeSet:
+    """A plain template that refers to a secret is masked. A value in its place must be so too."""
+    edits = dict(change_set.set)
+    for row in rows:
+        edit = edits.get(row.key)
+        if not edit or not edit.value or edit.secret is not None:
+            continue
+        if row.secret and row.raw is not None and "${" not in edit.value:
+            edits[row.key] = replace(edit, secret=True)
+    return replace(change_set, set=edits)
 
 
 def _stray_spaces(change_set: ChangeSet) -> Iterator[str]:

@@ -105,6 +105,21 @@ def test_pasted_file_joins_the_draft_and_a_bad_line_is_named(tab_of, editor):
     assert not reading.variable(editor.actor, "shop", "LEVEL").secret
 
 
+def test_pasted_export_neither_flattens_a_template_nor_uncovers_its_secret(tab_of, editor):
+    template = plain("db://${PASSWORD}", template=True)
+    editor.write(PASSWORD="hunter2", SAME=template, MOVED=template)
+    page = tab_of(editor)
+    page.get_by_role("button", name="Paste .env").click()
+    page.get_by_label("Text of the .env file").fill("SAME=db://hunter2\nMOVED=other://hunter2")
+    page.get_by_role("button", name="Add to draft").click()
+    expect(page.locator("#draft-count")).to_have_text("1 unpublished change")
+    publish(page)
+
+    assert published()["MOVED"] == "other://hunter2"
+    assert "hunter2" not in repr(reading.listing(editor.actor, "shop").rows)
+    assert reading.variable(editor.actor, "shop", "SAME").raw == template.value
+
+
 def test_refused_value_stays_typed_and_options_are_saved(tab_of, editor):
     editor.write(MODE=plain("fast"), TOKEN="stored-secret")
     page = tab_of(editor)
