@@ -67,7 +67,8 @@ def show(deliveries: Sequence[Document]) -> None:
             output.say(f"  {_name(instance)} is {where}", stderr=True)
         for instance in delivery.get("restart_needed", ()):
             keys = output.names(instance["restart_needed"])
-            output.warn(f"{_name(instance)} needs a restart to use {keys}.")
+            stale = f"{_name(instance)} has not read {keys} since the change."
+            output.warn(f"{stale} If it reads only at start-up, it needs a restart.")
         for instance in delivery.get("refused", ()):
             keys = output.names(instance["refused"])
             output.warn(f"{_name(instance)} refused {keys}. Its watcher needs --allow-key.")

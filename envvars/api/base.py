@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from django.db.models import QuerySet
-from django.urls import URLPattern
+from django.urls import URLPattern, URLResolver
 from rest_framework import routers, serializers, viewsets
 from rest_framework.response import Response
 
@@ -53,7 +53,7 @@ class ViewSet(viewsets.GenericViewSet[Any]):
         return Response({"results": [vars(row) for row in page], "next": link, **extra})
 
 
-def routes(viewsets_by_prefix: dict[str, type[ViewSet]]) -> list[URLPattern]:
+def routes(viewsets_by_prefix: dict[str, type[ViewSet]]) -> list[URLPattern | URLResolver]:
     router = routers.SimpleRouter(use_regex_path=False)
     for prefix, viewset in viewsets_by_prefix.items():
         router.register(prefix, viewset, basename=viewset.__name__.removesuffix("ViewSet").lower())

@@ -15,6 +15,7 @@ from envvars import waiting
 from envvars.admin import registry
 from envvars.admin.durations import SecondsField
 from envvars.admin.forms import Form, LocalTimeField, ReasonField
+from envvars.admin.paging import Paged
 from envvars.admin.views import ApplicationPage
 from envvars.schedules import service
 from envvars.schedules.models import Schedule
@@ -39,7 +40,7 @@ class Schedules(ApplicationPage):
     tab = "schedules"
 
     def context(self) -> dict[str, Any]:
-        page = self.paged(service.of(self.application), size=20)
+        page: Paged[Schedule] = self.paged(service.of(self.application), size=20)
         previews = waiting.previews(self.application, page.rows)
         return {
             "page": page,
