@@ -92,6 +92,7 @@ class Feed:
             [{"$changeStream": {}}], maxAwaitTimeMS=_AWAIT_MILLISECONDS
         )
         try:
+            self._check_primary(stream)
             async with asyncio.TaskGroup() as group:
                 self._mark_stale(list(self.channels()))
                 reader = group.create_task(self._read_stale())
