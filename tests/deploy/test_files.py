@@ -104,3 +104,9 @@ def test_every_kubernetes_selector_finds_exactly_one_kind_of_pod():
     for selector in selectors:
         wanted = selector.get("matchLabels", selector).items()
         assert sum(wanted <= labels.items() for labels in pods) == 1
+
+
+def test_kubernetes_worker_could_write_to_a_volume_for_backups():
+    [worker] = [each for each in MANIFESTS if each["metadata"]["name"] == "hyac-env-worker"]
+    context = worker["spec"]["template"]["spec"]["securityContext"]
+    assert context["fsGroup"] == context["runAsUser"]
