@@ -8,6 +8,20 @@ from django.utils import timezone
 from runtime_watcher.protocol.reports import InstanceReport
 
 
+@pytest.fixture(autouse=True)
+def fleet_redis(request, db, settings, redis_server):
+    """A client of the fleet's Redis database.
+
+    The session's server pulses every second, also during tests that do not use it. Those make up
+    their own past, so they get a database that it does not see.
+    """
+    number = 0 if "server" in request.fixturenames else 3
+    settings.HYAC_REDIS_URL = redis_server.url(number)
+    with redis_server.client(number) as client:
+        client.flushdb()
+        yield client
+
+
 @pytest.fixture
 def instance(shop):
     """instance(pid, revision): the report of a process that started ten minutes ago."""
@@ -52,12 +66,8 @@ def steady(pulse):
 
 
 @pytest.fixture
-def flush(redis_server):
-    def empty():
-        with redis_server.client() as client:
-            client.flushdb()
-
-    return empty
+def flush(fleet_redis):
+    return fleet_redis.flushdb
 
 
 @pytest.fixture

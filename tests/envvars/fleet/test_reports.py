@@ -78,14 +78,13 @@ def test_ended_and_silent_instances_are_recent_but_not_live(shop, report):
     assert silent == [False, False, False, True]
 
 
-def test_old_instances_are_erased(shop, report, redis_server):
+def test_old_instances_are_erased(shop, report, fleet_redis):
     report(1, 0, ago=3700)
     report(2, 0, ago=400, state="exited")
     report(3, 0, ago=400, state="crashed")
     report(4, 0)
-    with redis_server.client() as client:
-        assert sorted(client.hkeys(f"hyac:fleet:v1:{shop.pk}:reports")) == [b"i3", b"i4"]
-        assert all(client.ttl(key) > 0 for key in client.keys(f"*{shop.pk}*"))
+    assert sorted(fleet_redis.hkeys(f"hyac:fleet:v1:{shop.pk}:reports")) == [b"i3", b"i4"]
+    assert all(fleet_redis.ttl(key) > 0 for key in fleet_redis.keys(f"*{shop.pk}*"))
 
 
 def test_new_application_with_an_old_id_has_no_instances(root, shop, report):
