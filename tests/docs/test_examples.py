@@ -24,6 +24,8 @@ ELSEWHERE = {
     "export HYAC_IMPORT_URL": "tests/envvars/hyac_import",
     "scripts/python --dev": "benchmarks",
 }
+# There is no terminal here at which to confirm these.
+SAYS_YES = 'echo "$1 $2" | sed -nE "s/^(promote|offboard|key finish).*/--yes/p"'
 # In an order in which each finds what the earlier ones made, and the rest follow.
 FIRST = ["stages.md", "cli.md", "instances.md", "sign-in.md"]
 
@@ -45,7 +47,7 @@ def checkout(start_stack, tmp_path):
     (programs / "activate").write_text(f'PATH="{programs}:$PATH"\n')
     commands = {
         "python": f'"{sys.executable}" "$@"',
-        "hyac": f'"{sys.executable}" -m hyac_cli "$@"',
+        "hyac": f'"{sys.executable}" -m hyac_cli "$@" $({SAYS_YES})',
         "kubectl": "grep -q 'kind: Secret'",
     }
     for name, command in commands.items():

@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tests.faults import checker, faults
@@ -19,23 +21,32 @@ from tests.support.environment import forget_own_settings
 def main():
     options = parse_arguments()
     forget_own_settings()
-    histories, failed = [], []
+    seeds = range(options.first, options.first + options.seeds)
+    shares = [
+        seeds[start :: options.clusters] for start in range(min(options.clusters, len(seeds)))
+    ]
+    with ProcessPoolExecutor(len(shares)) as pool:
+        runs = [run for share in pool.map(partial(run_seeds, options), shares) for run in share]
+    print_figures([history for history, _ in runs])
+    failed = sum(bool(found) for _, found in runs)
+    print(f"\n{len(runs) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+def run_seeds(options, seeds):
     with contextlib.ExitStack() as cleanup:
         print("Starting three MongoDB nodes, Redis, Celery and two servers ...", flush=True)
         cluster = Cluster(cleanup)
-        for seed in range(options.first, options.first + options.seeds):
-            history, found = run_seed(cluster, seed, options)
-            histories.append(history)
-            failed += [seed] if found else []
-    print_figures(histories)
-    print(f"\n{len(histories) - len(failed)} passed, {len(failed)} failed")
-    return 1 if failed else 0
+        return [run_seed(cluster, seed, options) for seed in seeds]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="scripts/faults", description="Run the fault suite.")
     parser.add_argument("--seeds", type=int, default=1, help="how many to run (default: 1)")
     parser.add_argument("--first", type=int, default=1, help="the first seed (default: 1)")
+    parser.add_argument(
+        "--clusters", type=int, default=1, choices=range(1, 5), help="how many run side by side"
+    )
     names = [fault.__name__ for fault in faults.FAULTS]
     parser.add_argument("--only", action="append", choices=names, help="this fault; repeatable")
     parser.add_argument("--plant", action="store_true", help="add damage, so that the run fails")
