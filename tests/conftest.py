@@ -57,6 +57,7 @@ from unittest import mock
 import hypothesis
 import pytest
 
+from hyac_site.stack import ports
 from hyac_site.stack.ports import free_port
 from tests.support.environment import SITE_DATABASE, forget_own_settings, server_environment
 from tests.support.processes import Process
@@ -81,6 +82,9 @@ hypothesis.settings.load_profile("seeded")
 def pytest_configure(config):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 64000), most_files))
+    if worker := getattr(config, "workerinput", None):
+        # A port is free until its service has started, so workers must not draw from the same ones.
+        ports.CANDIDATES = ports.CANDIDATES[int(worker["workerid"][2:]) :: worker["workercount"]]
     shared = config.stash[SHARED] = SharedServices()
     config.add_cleanup(shared.close)
     forget_own_settings()

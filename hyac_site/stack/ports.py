@@ -10,7 +10,7 @@ from hyac_site.stack import StackError
 HOST = "127.0.0.1"
 # Below the range that Linux and macOS give to outgoing connections, so that none of those
 # takes the port of a service while it restarts.
-_CANDIDATES = range(15000, 32000)
+CANDIDATES = range(15000, 32000)
 
 
 def is_free(port: int) -> bool:
@@ -29,8 +29,8 @@ _handed_out: set[int] = set()
 
 def free_port() -> int:
     """A port that nothing listens on, and that this process has not been given before."""
-    for port in random.SystemRandom().sample(_CANDIDATES, 200):
+    for port in random.SystemRandom().sample(CANDIDATES, 200):
         if port not in _handed_out and is_free(port):
             _handed_out.add(port)
             return port
-    raise StackError(f"no port from {_CANDIDATES[0]} to {_CANDIDATES[-1]} is free on {HOST}.")
+    raise StackError(f"no port from {CANDIDATES[0]} to {CANDIDATES[-1]} is free on {HOST}.")
