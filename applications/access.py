@@ -87,9 +87,11 @@ def visible_applications(actor: Actor) -> QuerySet[Application]:
 def within(
     actor: Actor, rows: QuerySet[M], permission: Permission = Permission.VIEW
 ) -> QuerySet[M]:
-    """The rows whose `application` is one in which the actor has this permission."""
-    pks = permitted_pks(actor, permission)
-    return rows if pks is None else rows.filter(application_id__in=pks)
+    """Of a few rows, those whose `application` is one in which the actor has this permission."""
+    # Narrowed first, because the ORM is slow to build a query that names a thousand applications.
+    wanted = set(rows.values_list("application_id", flat=True))
+    pks = permitted_pks(actor, permission) if wanted else []
+    return rows if pks is None else rows.filter(application_id__in=wanted.intersection(pks))
 
 
 def require_person(actor: Actor) -> None:

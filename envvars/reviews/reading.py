@@ -53,6 +53,8 @@ def of(application: Application, state: str = "") -> QuerySet[Proposal]:
 def awaiting(actor: Actor, most: int) -> list[tuple[Proposal, str]]:
     """Others' open proposals that the actor can approve, each with an application that waits."""
     found = Proposal.objects.filter(state=Proposal.State.OPEN).exclude(user_id=actor.user_id)
+    if not found.exists():
+        return []
     pks = access.permitted_pks(actor, Permission.WRITE)
     if pks is not None:
         found = found.filter(gates__overlap=pks)

@@ -76,8 +76,7 @@ def expiring(actor: Actor) -> Iterator[Attention]:
     found = Token.objects.filter(
         expires_at__range=(now, now + _NOTICE), revoked_at=None, last_used_at__gte=now - _NOTICE
     )
-    if (pks := access.permitted_pks(actor, Permission.MANAGE)) is not None:
-        found = found.filter(application_id__in=pks)
+    found = access.within(actor, found, Permission.MANAGE)
     for token in found.select_related("application").order_by("expires_at"):
         if token.application and not token.application.archived_at:
             yield Attention(
