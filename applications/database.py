@@ -23,6 +23,7 @@ from pymongo.errors import (
 )
 from pymongo.read_concern import ReadConcern
 
+from applications import abandoned
 from applications.errors import Restoring, Unavailable
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ OUTAGE_RETRY_SECONDS = 2
 FIRST_QUERY_SECONDS: float = 4
 _WRITE_CONFLICT = 112
 _FAILED_VALIDATION = 121
+# What a command gets if it runs just as its transaction is taken for abandoned.
+_INTERRUPTED = 11601
 _STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}
 
 
@@ -62,7 +65,7 @@ def transact(work: Callable[[], T]) -> T:
     """
     if session():
         return work()
-    started = time.monotonic()
+    started = looked = time.monotonic()
     pause = 0.004
     while True:
         try:
@@ -79,6 +82,9 @@ def transact(work: Callable[[], T]) -> T:
                 raise Unavailable(
                     "MongoDB is busy or away. Nothing was changed; try again."
                 ) from error
+        if conflict and time.monotonic() - looked > abandoned.SUSPECT_SECONDS:
+            abandoned.end_transactions(_connection().database.client)
+            looked = time.monotonic()
         time.sleep(random.uniform(0, pause))
         pause = min(2 * pause, 0.1)
 
@@ -100,6 +106,16 @@ def _attempt(work: Callable[[], T]) -> T:
         for callback in callbacks:
             callback(before, current.operation_time)
         return result
+
+
+def hold(row: models.Model) -> None:
+    """Make this transaction conflict with any other that writes or holds the row.
+
+    Reading does not do that, and nor does an update that changes nothing.
+    """
+    where = {str(row._meta.pk.column): row._meta.pk.get_db_prep_save(row.pk, _connection())}
+    for operator in "$set", "$unset":
+        collection(type(row)).update_one(where, {operator: {"held": True}}, session=session())
 
 
 def driver_error(error: BaseException | None) -> PyMongoError | None:
@@ -131,6 +147,7 @@ def is_outage(error: BaseException | None) -> bool:
         isinstance(cause, ConnectionFailure)
         or is_fenced(cause)
         or cause.timeout
+        or getattr(cause, "code", None) == _INTERRUPTED
         or any(map(cause.has_error_label, labels))
     )
 

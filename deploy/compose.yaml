@@ -85,8 +85,7 @@ services:
       - -ec
       - |
         install -m 400 -o mongodb <(printenv MONGO_MEMBER_KEY) /etc/member.key
-        exec docker-entrypoint.sh mongod --replSet hyac --keyFile /etc/member.key --bind_ip_all \
-          --setParameter transactionLifetimeLimitSeconds=20
+        exec docker-entrypoint.sh mongod --replSet hyac --keyFile /etc/member.key --bind_ip_all
     healthcheck:
       test: [CMD, mongosh, --quiet, --host, mongodb, --file, /set-up.js]
       interval: 10s

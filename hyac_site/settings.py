@@ -117,13 +117,16 @@ WHITENOISE_USE_FINDERS = True
 
 # Storage
 
+_database = urlsplit(HYAC_MONGO_URL).path.strip("/") or DEFAULT_DATABASE
 DATABASES = {
     "default": {
         "ENGINE": "django_mongodb_backend",
         "HOST": HYAC_MONGO_URL,
-        "NAME": urlsplit(HYAC_MONGO_URL).path.strip("/") or DEFAULT_DATABASE,
+        "NAME": _database,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
+            # By this name a server knows the transactions that it may end, if they are abandoned.
+            "appname": f"hyac-env {_database}",
             # Nothing is acknowledged, or shown, that a failover could take back.
             "w": "majority",
             "readConcernLevel": "majority",

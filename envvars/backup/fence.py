@@ -5,7 +5,7 @@ at other times, and MongoDB enforces it: setting it waits for open transactions,
 on the other side of it is retried. It outlives a restore that dies, until the next one ends.
 """
 
-from applications import database
+from applications import abandoned, database
 from applications.database import Document
 from applications.models import AuditEntry
 from envvars.backup import contents
@@ -20,6 +20,7 @@ def is_up() -> bool:
 
 
 def put_up() -> None:
+    abandoned.end_transactions(database.collection(_AUDIT).database.client)
     for name in [_AUDIT, *_others()]:
         _validate(name, _VALIDATOR)
 

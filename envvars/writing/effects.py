@@ -16,7 +16,7 @@ from envvars.state import State
 from envvars.writing.plan import Plan, plan
 
 MAX_GROUPS = 20
-# A group's change is one transaction, which must end well within the 20 s that we advise.
+# A group's change is one transaction, which must end well within MongoDB's limit of 60 s.
 MAX_ATTACHED = 1000
 
 

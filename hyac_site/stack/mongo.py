@@ -45,8 +45,6 @@ class Mongo(Child):
         # Else a stop waits 15 s for clients to move to other members.
         command += ["--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100"]
         command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
-        # A server that dies in mid-transaction blocks that application's writes for this long.
-        command += ["--setParameter", "transactionLifetimeLimitSeconds=20"]
         if replica_set:
             command += ["--replSet", replica_set, "--oplogSize", "256"]
         if password:

@@ -81,6 +81,16 @@ def test_server_roles_are_enough_to_back_up_and_restore(site, app_id, tmp_path):
     assert site.variables(app_id) == {"COUNT": "0"}
 
 
+def test_server_roles_are_enough_to_end_an_abandoned_transaction(site, app_id):
+    dead_server = MongoClient(site.mongo_url, appname="hyac-env hyac_env")
+    with dead_server, dead_server.start_session() as session:
+        session.start_transaction()
+        published = dead_server.hyac_env.hyac_published
+        published.delete_one({"_id": app_id}, session=session)
+        site.change(app_id, {"COUNT": "1"})
+    assert site.variables(app_id) == {"COUNT": "1"}
+
+
 def test_watcher_role_follows_changes_and_can_do_nothing_else(mongo, site, app_id, watch_directly):
     url = url_of_role(mongo, ROLE)
     watcher = watch_directly(url)

@@ -1,0 +1,56 @@
+"""Ending the transactions of a server that died, froze or lost its network in mid-write.
+
+MongoDB keeps such a transaction for 60 to 90 s, and nobody else can write its rows meanwhile.
+Ending one by mistake loses nothing: it is rolled back, and its owner answers 503.
+"""
+
+import logging
+import time
+from typing import Any
+
+from pymongo import MongoClient
+from pymongo.errors import OperationFailure
+from pymongo.read_concern import ReadConcern
+
+logger = logging.getLogger(__name__)
+
+# A transaction is a suspect once it has idled this long in all, and is abandoned if it then sends
+# nothing for SILENCE_SECONDS. Ordinary ones last milliseconds.
+SUSPECT_SECONDS = 1
+SILENCE_SECONDS = 2
+
+
+def end_transactions(client: MongoClient[Any]) -> None:
+    """Only those of clients with our MongoDB user and `appname`, which takes no privilege."""
+    try:
+        if not (suspects := _suspects(client)):
+            return
+        time.sleep(SILENCE_SECONDS)
+        sessions = [{"id": session} for session, _, _ in suspects & _suspects(client)]
+        # To MongoDB an empty list means every session.
+        if sessions:
+            client.admin.command("killSessions", sessions)
+            logger.warning("Ended %d transaction(s) whose server had gone silent.", len(sessions))
+    except OperationFailure as error:
+        # A hosted MongoDB may withhold these commands. Its own time limit still applies.
+        logger.warning("MongoDB would not end abandoned transactions (code %s).", error.code)
+
+
+def _suspects(client: MongoClient[Any]) -> set[tuple[Any, int, int]]:
+    """Each one's session, its number, and the work done for it, which any command adds to."""
+    idle = {
+        "type": "idleSession",
+        "appName": client.options.pool_options.appname,
+        "transaction.timeInactiveMicros": {"$gte": SUSPECT_SECONDS * 1_000_000},
+    }
+    # $currentOp refuses the client's own read concern.
+    admin = client.get_database("admin", read_concern=ReadConcern("local"))
+    found = admin.aggregate([{"$currentOp": {"idleSessions": True}}, {"$match": idle}])
+    return {
+        (
+            each["lsid"]["id"],
+            each["transaction"]["parameters"]["txnNumber"],
+            each["transaction"]["timeActiveMicros"],
+        )
+        for each in found
+    }
