@@ -61,5 +61,7 @@ def end(actor: Actor, membership: Membership, reason: str) -> None:
 
 
 def _keep_an_owner(actor: Actor, application: Application) -> None:
+    # Else two owners could each remove the other, and each see that one is left.
+    database.hold(application)
     if not actor.is_superuser and not application.memberships.filter(role=Role.OWNER).exists():
         raise Conflict(f"{application} would have no owner. Make somebody else an owner first.")

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from applications import access, audit, database
 from applications.actors import Actor
-from applications.errors import Conflict, Invalid, NotFound
+from applications.errors import Conflict, Forbidden, Invalid, NotFound
 from applications.models import User
 
 EDITABLE_FIELDS = ("email", "is_active", "is_superuser", "can_create_applications")
@@ -60,6 +60,8 @@ def update(actor: Actor, user_id: uuid.UUID, reason: str = "", **fields: Any) ->
         powers = changed.keys() & {"is_active", "is_superuser"}
         if powers and user.pk.hex == actor.user_id:
             raise Conflict("You cannot close or demote your own account. Ask another superuser.")
+        if powers and actor.user_id:
+            _stay_superuser(actor)
         for name, value in changed.items():
             setattr(user, name, value)
         _validate(user)
@@ -90,6 +92,14 @@ def change_own_password(actor: Actor, current: str, password: str) -> User:
     if not user.check_password(current):
         raise Invalid({"current": "this is not your current password"})
     return _store_password(actor, user, password, "password.change")
+
+
+def _stay_superuser(actor: Actor) -> None:
+    """Else two superusers could each demote the other, and leave none."""
+    own = User.objects.filter(pk=actor.user_id, is_active=True, is_superuser=True).first()
+    if not own:
+        raise Forbidden("You are no longer a superuser.")
+    database.hold(own)
 
 
 def _store_password(actor: Actor, user: User, password: str, action: str) -> User:
