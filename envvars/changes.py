@@ -66,6 +66,11 @@ class Change:
         return "added" if not self.before else "updated" if self.after else "deleted"
 
     @property
+    def is_expansion(self) -> bool:
+        """Whether it holds a template's result, and so other variables' values."""
+        return not self.own and any(d and d.template for d in (self.before, self.after))
+
+    @property
     def makes_secret(self) -> bool:
         return bool(self.after and self.after.secret and not (self.before and self.before.secret))
 

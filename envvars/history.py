@@ -1,8 +1,9 @@
 """Looking back. These read for a caller that has checked the actor may view the application."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from django.db.models import QuerySet
 
@@ -10,6 +11,7 @@ from applications import database
 from applications.errors import NotFound
 from applications.models import Application
 from envvars.changes import Change
+from envvars.hindsight import Hindsight
 from envvars.masking import MaskedChange, mask
 from envvars.models import Head, Revision
 from envvars.sealed import Vault
@@ -38,8 +40,11 @@ def revisions(application: Application, key: str = "") -> QuerySet[Revision]:
 def entries(application: Application, page: Sequence[Revision], key: str = "") -> list[Entry]:
     """With `key`, each entry shows only that key's change."""
     vault = vault_of(application)
-    shown = {r.number: [c for c in r.changes if not key or c["key"] == key] for r in page}
-    secret_since = made_secret(application, (c["key"] for cs in shown.values() for c in cs))
+    shown = {
+        r.number: [vault.open_change(c) for c in r.changes if not key or c["key"] == key]
+        for r in page
+    }
+    hindsight = Hindsight(application, chain.from_iterable(shown.values()))
     return [
         Entry(
             r.number,
@@ -49,10 +54,7 @@ def entries(application: Application, page: Sequence[Revision], key: str = "") -
             r.actor,
             r.origin,
             r.reason,
-            [
-                mask(vault.open_change(stored), secret_since.get(stored["key"], 0) > r.number)
-                for stored in shown[r.number]
-            ],
+            [mask(change, hindsight.conceals(change, r.number)) for change in shown[r.number]],
         )
         for r in page
     ]
@@ -66,8 +68,8 @@ def entry(application: Application, number: int) -> Entry:
 def diff(application: Application, start: int, end: int) -> list[MaskedChange]:
     """How the own variables at `end` differ from those at `start`. Revision 0 is empty."""
     found = between(application, start, end)
-    secret_since = made_secret(application, (change.key for change in found))
-    return [mask(change, secret_since.get(change.key, 0) > min(start, end)) for change in found]
+    hindsight = Hindsight(application, found)
+    return [mask(change, hindsight.conceals(change, min(start, end))) for change in found]
 
 
 def between(application: Application, start: int, end: int) -> list[Change]:
@@ -94,17 +96,6 @@ def between(application: Application, start: int, end: int) -> list[Change]:
 
 def vault_of(application: Application) -> Vault:
     return Vault(application.app_id, _head(application))
-
-
-def made_secret(application: Application, keys: Iterable[str]) -> dict[str, int]:
-    """For each key, the last revision at which it became secret."""
-    pipeline: list[database.Document] = [
-        {"$match": {"application_id": application.pk, "made_secret": {"$in": list(set(keys))}}},
-        {"$unwind": "$made_secret"},
-        {"$group": {"_id": "$made_secret", "number": {"$max": "$number"}}},
-    ]
-    rows = database.collection(Revision).aggregate(pipeline, session=database.session())
-    return {row["_id"]: row["number"] for row in rows}
 
 
 def _head(application: Application) -> Head:

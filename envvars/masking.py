@@ -1,6 +1,6 @@
 """Changes as anybody with a role may see them. Every diff, preview and conflict comes from here."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from envvars.changes import FLAGS, Change, Definition
@@ -45,13 +45,14 @@ def mask(change: Change, concealed: bool = False) -> MaskedChange:
     )
 
 
-def mask_pending(changes: Sequence[Change], concealed: Container[str] = ()) -> list[MaskedChange]:
+def mask_pending(
+    changes: Sequence[Change], concealed: Callable[[Change], bool] = lambda _: False
+) -> list[MaskedChange]:
     """For changes that are not committed: clearing `secret` shows the value only once audited."""
     clearing = any(change.makes_plain for change in changes)
 
     def hidden(change: Change) -> bool:
         # An expanded template may hold the value whose flag is being cleared beside it.
-        expanded = not change.own and bool(change.after and change.after.template)
-        return change.key in concealed or change.makes_plain or (clearing and expanded)
+        return concealed(change) or change.makes_plain or (clearing and change.is_expansion)
 
     return [mask(change, hidden(change)) for change in changes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from bson import ObjectId
@@ -13,6 +14,7 @@ from applications.errors import NotFound
 from applications.models import Application
 from envvars import history
 from envvars.changes import ChangeSet
+from envvars.hindsight import Hindsight
 from envvars.masking import MaskedChange, mask_pending
 from envvars.models.waiting import WaitingChange
 from envvars.writing.effects import Effect
@@ -53,8 +55,9 @@ def author(row: WaitingChange, origin: Origin | None = None) -> Actor:
 def previews(application: Application, rows: Sequence[WaitingChange]) -> list[list[MaskedChange]]:
     """Each row's changes. A key that has ever been secret is masked, for it may be this value."""
     vault = history.vault_of(application)
-    secret = history.made_secret(application, (key for row in rows for key in row.keys))
-    return [mask_pending([*map(vault.open_change, row.preview)], secret) for row in rows]
+    opened = [[*map(vault.open_change, row.preview)] for row in rows]
+    hindsight = Hindsight(application, chain.from_iterable(opened))
+    return [mask_pending(changes, hindsight.conceals) for changes in opened]
 
 
 def pick(rows: QuerySet[M], row_id: str) -> M:

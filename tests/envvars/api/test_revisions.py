@@ -44,6 +44,20 @@ def test_marking_a_variable_secret_masks_its_plain_past(editor, viewer):
         assert b"hunter2" not in answer.content
 
 
+def test_a_deleted_template_does_not_give_away_what_became_secret_later(editor, viewer):
+    editor.write(A=plain("first"), URL=plain("db://${A}", template=True))
+    editor.write(A=plain("hunter2"))
+    editor.write(unset=["URL"], UNRELATED="a secret from the start")
+    assert b"db://hunter2" in viewer.get(REVISIONS).content
+
+    editor.write(A=Edit(secret=True))
+
+    for path in "", "?key=URL", "2/":
+        answer = viewer.get(REVISIONS + path)
+        assert b"URL" in answer.content
+        assert b"hunter2" not in answer.content
+
+
 def test_a_diff_spans_any_two_revisions_in_either_direction(editor):
     editor.write(A=plain("1"), B=plain("1"))
     editor.write(A="2", B="2", C=plain("2"))
