@@ -82,14 +82,13 @@ def start(
         pace.check()
         planned = commit.prepare(actor, state, change_set)
         _check_can_start(planned[0], change_set)
-        outcome = commit.preview(actor, change_set, planned, approved)
-        if outcome.needs_review and not override:
-            proposal = proposing.propose(actor, change_set, planned, pace.intent())
-            return None, replace(outcome, proposal=proposal)
+        batch, intent = database.Batch(), pace.intent()
+        outcome = commit.admit(
+            actor, change_set, planned, batch, override=override, approved=approved, intent=intent
+        )
+        if outcome.proposal:
+            return None, outcome
 
-        batch = database.Batch()
-        if outcome.needs_review:
-            proposing.override(actor, change_set.reason, planned, batch)
         kept = replace(change_set, base_revision=None, kind="rollout")
         rollout = Rollout.objects.create(
             **waiting.fields(actor, kept, planned[0]),
@@ -107,7 +106,7 @@ def start(
         publish.store(state, batch)
         record(actor, "rollout.start", rollout, rollout.reason, batch)
         batch.send()
-        return rollout, replace(outcome, needs_review=False)
+        return rollout, outcome
 
     return database.transact(work)
 

@@ -85,14 +85,13 @@ def create(
         planned = commit.prepare(actor, state, change_set)
         _check_room(state.application, change_set)
         _check_reviewable(planned[0], change_set)
-        outcome = commit.preview(actor, change_set, planned, approved)
-        if outcome.needs_review and not override:
-            proposal = proposing.propose(actor, change_set, planned, timing.intent())
-            return None, replace(outcome, proposal=proposal)
+        batch, intent = database.Batch(), timing.intent()
+        outcome = commit.admit(
+            actor, change_set, planned, batch, override=override, approved=approved, intent=intent
+        )
+        if outcome.proposal:
+            return None, outcome
 
-        batch = database.Batch()
-        if outcome.needs_review:
-            proposing.override(actor, change_set.reason, planned, batch)
         kept = replace(change_set, base_revision=None, kind="schedule")
         at, seconds = timing.at or timezone.now(), timing.duration_seconds
         schedule = Schedule.objects.create(

@@ -47,16 +47,12 @@ def commit(
         if keyed and (earlier := receipts.replay(actor, state, change_set, idempotency_key)):
             return earlier
         planned = prepare(actor, state, change_set)
-        outcome = preview(actor, change_set, planned, approved)
         if dry_run:
-            return replace(outcome, dry_run=True)
+            return replace(preview(actor, change_set, planned, approved), dry_run=True)
 
         batch = database.Batch()
-        if outcome.needs_review and not override:
-            outcome = replace(outcome, proposal=proposing.propose(actor, change_set, planned))
-        else:
-            if outcome.needs_review:
-                proposing.override(actor, change_set.reason, planned, batch)
+        outcome = admit(actor, change_set, planned, batch, override=override, approved=approved)
+        if not outcome.proposal:
             apply(actor, change_set, planned, batch)
             outcome = _applied(outcome, planned)
         if keyed:
@@ -75,6 +71,26 @@ def writable(actor: Actor, app_id: str) -> State:
 def prepare(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
     conflicts.check(state, change_set)
     return effects(actor, state, change_set)
+
+
+def admit(
+    actor: Actor,
+    change_set: ChangeSet,
+    planned: Sequence[Effect],
+    batch: database.Batch,
+    *,
+    override: bool,
+    approved: Collection[Any],
+    intent: dict[str, Any] | None = None,
+) -> Outcome:
+    """Take a change set past review. If the outcome has a proposal, it must wait for that."""
+    outcome = preview(actor, change_set, planned, approved)
+    if not outcome.needs_review:
+        return outcome
+    if not override:
+        return replace(outcome, proposal=proposing.propose(actor, change_set, planned, intent))
+    proposing.override(actor, change_set.reason, planned, batch)
+    return replace(outcome, needs_review=False)
 
 
 def preview(
@@ -113,7 +129,6 @@ def _applied(outcome: Outcome, planned: Sequence[Effect]) -> Outcome:
         outcome,
         revision=planned[0].state.head.revision,
         changes=[mask(change) for change in planned[0].plan.changes],
-        needs_review=False,
         affected=[replace(member, revision=member.revision + 1) for member in outcome.affected],
     )
 
