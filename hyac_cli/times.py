@@ -33,4 +33,6 @@ def moment(text: str | None, option: str, *, past: bool = False) -> str | None:
     if first != second:
         cause = "the clocks change then, so it comes twice or never. Add an offset, such as +01:00"
         raise Failure(Code.USAGE, f"{option}: {cause}.")
+    if not past and first <= datetime.now().astimezone():
+        raise Failure(Code.USAGE, f"{option}: this time is in the past.")
     return first.isoformat()

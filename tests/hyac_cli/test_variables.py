@@ -53,6 +53,7 @@ def test_a_piped_line_loses_its_end_and_a_piped_file_is_kept_whole(hyac, piped, 
         (["A=1", "A=2"], b""),
         (["A=1", "--for", "30"], b""),
         (["A=1", "--at", "soon"], b""),
+        (["A=1", "--at", "2020-01-31 02:00", "--dry-run"], b""),
     ],
 )
 def test_a_doubtful_command_line_changes_nothing(hyac, arguments, piped):
