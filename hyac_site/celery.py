@@ -27,3 +27,11 @@ app.autodiscover_tasks()
 @signals.setup_logging.connect
 def _keep_djangos_logging(**_: object) -> None:
     """Celery leaves logging alone if anything receives this signal."""
+
+
+@signals.worker_init.connect
+def _check_before_working(**_: object) -> None:
+    """With a wrong keyring, a worker would fail schedules and seal backups that nobody can open."""
+    from hyac_site import preflight
+
+    preflight.enforce()

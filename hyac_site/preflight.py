@@ -1,4 +1,4 @@
-"""What must hold before a server serves. A MongoDB that is merely away is waited for."""
+"""What must hold before a server or a worker starts. A MongoDB that is merely away is waited for."""
 
 import logging
 import os
@@ -36,14 +36,14 @@ class Unfit(Exception):
 
 
 def enforce() -> None:
-    """Exit with one line if the server cannot work: now, or as soon as MongoDB answers."""
+    """Exit with one line if this process cannot work: now, or as soon as MongoDB answers."""
     try:
         _check_rates()
         if _passes():
             return
     except Unfit as error:
         sys.exit(f"error: {error}")
-    logger.warning("MongoDB does not answer yet. Requests get 503 until it does.")
+    logger.warning("MongoDB does not answer yet. Requests get 503, and tasks fail, until it does.")
     threading.Thread(target=_enforce_later, name="preflight", daemon=True).start()
 
 
