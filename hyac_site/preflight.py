@@ -1,4 +1,4 @@
-"""What must hold before a server or a worker starts. A MongoDB that is merely away is waited for."""
+"""What must hold before a server or worker starts. A MongoDB that is merely away is waited for."""
 
 import logging
 import os

@@ -16,7 +16,7 @@ from envvars import state as states
 from envvars import waiting
 from envvars.changes import ChangeSet
 from envvars.models import Head
-from envvars.reviews import landing, proposing
+from envvars.reviews import landing
 from envvars.rollouts import trials
 from envvars.rollouts.models import Rollout
 from envvars.writing import commit, publish
