@@ -18,19 +18,22 @@ logger = logging.getLogger(__name__)
 # nothing for SILENCE_SECONDS. Ordinary ones last milliseconds.
 SUSPECT_SECONDS = 1
 SILENCE_SECONDS = 2
+# So that a writer is not kept for all that time by a transaction that has ended meanwhile.
+_LOOKS = 8
 
 
 def end_transactions(client: MongoClient[Any]) -> None:
     """Only those of clients with our MongoDB user and `appname`, which takes no privilege."""
     try:
-        if not (suspects := _suspects(client)):
-            return
-        time.sleep(SILENCE_SECONDS)
-        sessions = [{"id": session} for session, _, _ in suspects & _suspects(client)]
+        silent = _suspects(client)
+        for _ in range(_LOOKS):
+            if silent:
+                time.sleep(SILENCE_SECONDS / _LOOKS)
+                silent &= _suspects(client)
         # To MongoDB an empty list means every session.
-        if sessions:
-            client.admin.command("killSessions", sessions)
-            logger.warning("Ended %d transaction(s) whose server had gone silent.", len(sessions))
+        if silent:
+            client.admin.command("killSessions", [{"id": session} for session, _, _ in silent])
+            logger.warning("Ended %d transaction(s) whose server had gone silent.", len(silent))
     except OperationFailure as error:
         # A hosted MongoDB may withhold these commands. Its own time limit still applies.
         logger.warning("MongoDB would not end abandoned transactions (code %s).", error.code)

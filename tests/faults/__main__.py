@@ -27,17 +27,24 @@ def main():
     ]
     with ProcessPoolExecutor(len(shares)) as pool:
         runs = [run for share in pool.map(partial(run_seeds, options), shares) for run in share]
-    print_figures([history for history, _ in runs])
+    print_figures([history for history, _ in runs if history])
     failed = sum(bool(found) for _, found in runs)
     print(f"\n{len(runs) - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 
 def run_seeds(options, seeds):
+    runs = []
     with contextlib.ExitStack() as cleanup:
         print("Starting three MongoDB nodes, Redis, Celery and two servers ...", flush=True)
         cluster = Cluster(cleanup)
-        return [run_seed(cluster, seed, options) for seed in seeds]
+        for seed in seeds:
+            history, found = run_seed(cluster, seed, options)
+            runs.append((history, found))
+            if not history:
+                break
+    # A seed that got stuck may have left a fault unmended, so the rest get a new cluster.
+    return runs + run_seeds(options, seeds[len(runs) :]) if seeds[len(runs) :] else runs
 
 
 def parse_arguments():
@@ -64,9 +71,9 @@ def run_seed(cluster, seed, options):
         plan = [fault for fault in plan if not options.only or fault.__name__ in options.only]
         try:
             history = run.suffer([*plan, faults.planted] if options.plant else plan)
-        except AssertionError:
-            print(f"seed {seed}: stuck. The logs are in {keep_logs(run)}", flush=True)
-            raise
+        except AssertionError as error:
+            print(f"seed {seed}: STUCK: {error}. The logs are in {keep_logs(run)}", flush=True)
+            return None, [f"stuck: {error}"]
         found = checker.violations(history)
         verdict = f"FAILED. The logs are in {keep_logs(run)}" if found else "passed"
         work = f"{len(history.writes)} writes, {run.writers.retries} retries"
@@ -86,19 +93,23 @@ def keep_logs(run):
 
 
 def print_figures(histories):
-    slowest = defaultdict(list)
+    figures = defaultdict(list)
     for history in histories:
         for recovery in history.recoveries:
-            seconds = checker.convergence(history, recovery).values()
-            slowest[recovery.fault, recovery.limit].append(max(seconds))
+            slowest = max(checker.convergence(history, recovery).values())
+            figures[recovery.fault, recovery.limit].append((slowest, recovery.longest_write))
     writes = sum(len(history.writes) for history in histories)
     states = sum(len(seen) for history in histories for seen in history.observations.values())
     print(f"\n{len(histories)} seed(s), {writes:,} acknowledged writes, {states:,} states checked.")
-    print("Seconds from recovery until the last watcher was current:\n")
-    print("| Fault | Times | Median | Worst | Limit |\n|---|---|---|---|---|")
-    for (fault, limit), times in sorted(slowest.items()):
-        figures = f"{statistics.median(times):.2f} | {max(times):.2f} | {limit}"
-        print(f"| {fault} | {len(times)} | {figures} |")
+    print("In seconds, as median and worst:\n")
+    print("| Fault | From recovery until the last watcher is current | Limit | Longest write |")
+    print("|---|---|---|---|")
+    for (fault, limit), pairs in sorted(figures.items()):
+        current, write = (
+            f"{statistics.median(times):.2f}, {max(times):.2f}"
+            for times in zip(*pairs, strict=True)
+        )
+        print(f"| {fault} | {current} | {limit} | {write} |")
 
 
 if __name__ == "__main__":

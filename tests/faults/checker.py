@@ -4,6 +4,9 @@ import math
 from collections import Counter
 from itertools import pairwise
 
+# Enough for an election and a time-out, and far less than MongoDB keeps an abandoned transaction.
+LONGEST_WRITE = 25
+
 
 def violations(history):
     found = list(history.incidents)
@@ -12,6 +15,11 @@ def violations(history):
         found += _gaps_and_repeats(history, epoch)
     found += _uncommitted_states(history)
     for recovery in history.recoveries:
+        if recovery.longest_write > LONGEST_WRITE:
+            found.append(
+                f"stalled: during {recovery.fault}, a write took {recovery.longest_write:.1f} s; "
+                f"the limit is {LONGEST_WRITE} s"
+            )
         for watcher, seconds in convergence(history, recovery).items():
             if seconds > recovery.limit:
                 took = "never came" if seconds == math.inf else f"took {seconds:.1f} s to come"

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 from pymongo import MongoClient
 from pymongo.errors import PyMongoError
 
@@ -13,10 +14,12 @@ from hyac_site.stack.ports import free_port
 from hyac_site.stack.programs import MONGOD, locate
 from hyac_site.stack.site import Server
 from tests.support.processes import child_environment
+from tests.support.services import TEST_OPTIONS
 from tests.support.stack import running_stack
 from tests.support.waiting import wait_until
 
 DATABASE = "hyac_env"
+APP_NAME = f"hyac-env {DATABASE}"
 # MongoDB's defaults are 10 s and 2 s. Recovery is timed from the end of an election, so these
 # shorten a run and leave its figures alone.
 ELECTIONS = {"electionTimeoutMillis": 3000, "heartbeatIntervalMillis": 500}
@@ -26,7 +29,10 @@ class Cluster:
     def __init__(self, cleanup):
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hyac-")))
         mongod = locate(MONGOD)
-        self.nodes = [Mongo(self.folder / name, free_port(), program=mongod) for name in "abc"]
+        self.nodes = [
+            Mongo(self.folder / name, free_port(), program=mongod, options=TEST_OPTIONS)
+            for name in "abc"
+        ]
         for node in self.nodes:
             cleanup.callback(node.kill)
             node.listen()
@@ -61,6 +67,26 @@ class Cluster:
             interval=0.05,
         )
 
+    def committing_server(self, *, arrives):
+        """Hold up the next commit for a second, and return its server. The commit may be lost."""
+        return wait_until(lambda: self._hold_commit(arrives), what="a server to commit")
+
+    def _hold_commit(self, arrives):
+        hold = {"failCommands": ["commitTransaction"], "appName": APP_NAME}
+        hold |= {"blockConnection": True, "blockTimeMS": 1000, "closeConnection": not arrives}
+        held = [{"$currentOp": {}}, {"$match": {"command.commitTransaction": 1}}]
+        with self.primary().client() as client:
+            admin = client.admin
+            point = admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=hold)
+            admin.command(
+                {"waitForFailPoint": "failCommand", "timesEntered": point["count"] + 1},
+                maxTimeMS=60_000,
+            )
+            # Its clock has not started, unlike that of any other commit under way.
+            clients = [op["client"] for op in admin.aggregate(held) if "secs_running" not in op]
+        # None if it was Celery's, or has gone on already.
+        return next((server for server in self.servers if _addresses(server) & {*clients}), None)
+
     def wait_until_whole(self):
         def whole():
             answers = [_hello(node) for node in self.nodes]
@@ -74,3 +100,8 @@ def _hello(node):
     with contextlib.suppress(PyMongoError), MongoClient(node.url(), timeoutMS=1000) as client:
         return client.admin.command("hello")
     return {}
+
+
+def _addresses(server):
+    connections = psutil.Process(server.pid).net_connections()
+    return {f"{each.laddr.ip}:{each.laddr.port}" for each in connections}

@@ -31,12 +31,25 @@ def freeze_primary(run):
 
 
 def kill_server(run):
-    server = run.chance.choice(run.cluster.servers)
-    server.kill()
-    run.writers.wait_for_writes(3)
+    """Its commit goes through, and the client never hears of it."""
+    _kill_and_start(run, run.cluster.committing_server(arrives=True))
+    run.recovered("kill server, commit arrives")
+
+
+def kill_writer(run):
+    """Its rows are written and never committed, so they are in every other writer's way."""
+    _kill_and_start(run, run.cluster.committing_server(arrives=False))
+    run.recovered("kill server, commit lost")
+
+
+def freeze_writer(run):
+    """As `kill_writer`, but it wakes and tries to commit, after the other server has gone on."""
+    server = run.cluster.committing_server(arrives=False)
+    server.send_signal(signal.SIGSTOP)
+    run.writers.wait_for_writes(1)
     run.writers.pause()
-    server.start()
-    run.recovered("kill server")
+    server.send_signal(signal.SIGCONT)
+    run.recovered("freeze server, commit lost")
 
 
 def kill_redis(run):
@@ -75,6 +88,13 @@ def restore_backup(run):
     run.recovered("restore backup")
 
 
+def _kill_and_start(run, server):
+    server.kill()
+    run.writers.wait_for_writes(3)
+    run.writers.pause()
+    server.start()
+
+
 def _disturb_proxies(run, how):
     for proxy in run.watchers.proxies:
         getattr(proxy, how)()
@@ -88,6 +108,8 @@ FAULTS = [
     kill_primary,
     freeze_primary,
     kill_server,
+    kill_writer,
+    freeze_writer,
     kill_redis,
     freeze_connections,
     cut_connections,

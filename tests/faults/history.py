@@ -31,13 +31,17 @@ class Epoch:
 
 @dataclass(frozen=True)
 class Recovery:
-    """From `at`, all watchers have `limit` seconds to hold `revision` of that epoch."""
+    """From `at`, all watchers have `limit` seconds to hold `revision` of that epoch.
+
+    `longest_write` is the most seconds that a client took, retries included, during the fault.
+    """
 
     fault: str
     at: float
     limit: float
     epoch: int
     revision: int
+    longest_write: float = 0
 
 
 @dataclass

@@ -46,8 +46,9 @@ class Run:
         at = at or time.monotonic()
         self.writers.drain()
         revision = self.stack.call("GET", self._revisions)["results"][0]["number"]
+        longest_write, self.writers.longest_write = self.writers.longest_write, 0
         self.history.recoveries.append(
-            Recovery(fault, at, limit, len(self.history.epochs), revision)
+            Recovery(fault, at, limit, len(self.history.epochs), revision, longest_write)
         )
         state = self.stack.variables(self.app_id)
         # The checker is the judge. Waiting past the limit tells it how late they were.

@@ -57,6 +57,11 @@ def test_faulty_watcher_is_caught(history, seen, kind):
     assert kinds(history) == {kind}
 
 
+def test_write_that_waits_for_mongodb_to_end_a_transaction_is_caught(history):
+    history.recoveries[0] = replace(history.recoveries[0], longest_write=60)
+    assert kinds(history) == {"stalled"}
+
+
 def test_restore_excuses_one_step_back_and_demands_it(history):
     history.epochs.append(Epoch({"a": 1}, [(1, "a")], ONE))
     history.recoveries.append(Recovery("a restore", at=20, limit=5, epoch=1, revision=1))

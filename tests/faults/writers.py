@@ -14,12 +14,15 @@ from tests.support.waiting import wait_until
 WRITERS = 3
 PAUSE_SECONDS = 0.15
 MOST_WRITES = 2000
+# Then a client tries the other server.
+PATIENCE_SECONDS = 8
 
 
 class Writers:
     def __init__(self, cluster, app_id, history, seed):
         self.acknowledged = {}
         self.retries = 0
+        self.longest_write = 0
         self._history = history
         self._path = f"applications/{app_id}/changes/"
         self._clients = [Api(server.url, cluster.stack.token).http for server in cluster.servers]
@@ -62,8 +65,10 @@ class Writers:
             wait_until(lambda: self._ended or self._take_turn(), timeout=600)
             if self._ended:
                 return
+            began = time.monotonic()
             self._send(_make_write(writer, number, chance), chance.randrange(2))
             with self._lock:
+                self.longest_write = max(self.longest_write, time.monotonic() - began)
                 self._in_flight -= 1
 
     def _take_turn(self):
@@ -74,10 +79,11 @@ class Writers:
     def _send(self, write, first_server):
         self._history.writes[write.id] = write
         body = {"set": write.set, "unset": write.unset, "reason": write.id}
+        headers = {"Idempotency-Key": write.id}
         for attempt in itertools.count(first_server):
             try:
                 answer = self._clients[attempt % 2].post(
-                    self._path, json=body, headers={"Idempotency-Key": write.id}, timeout=20
+                    self._path, json=body, headers=headers, timeout=PATIENCE_SECONDS
                 )
             except httpx.TransportError:
                 pass
