@@ -5,6 +5,8 @@ import os
 from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
+# Django's checks would load every view, and `migrate` has run them.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 # Task name, and seconds between runs. A sweep that waited long is dropped: the next does its work.
 SWEEPS: dict[str, float] = {
