@@ -17,7 +17,7 @@ PROGRAMS = [
     Program("node", "nodejs", oldest=(18, 0)),
     Program("docker-compose", "docker-compose"),
 ]
-BROWSERS = ["chromium", "chromium-browser", "google-chrome"]
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 
 
 def main() -> None:

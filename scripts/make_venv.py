@@ -14,10 +14,12 @@ PYTHON = VENV / "bin" / "python"
 
 
 def main(arguments: list[str]) -> None:
-    requirements = ["requirements.txt"]
-    if arguments[:1] == ["--dev"]:
-        requirements.append("requirements-dev.txt")
+    dev = arguments[:1] == ["--dev"]
+    if dev:
         arguments = arguments[1:]
+        # Tests start hundreds of processes, which would each compile what they import.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"
     # So that pip is ended too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -26,9 +28,13 @@ def main(arguments: list[str]) -> None:
         with (VENV / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             create()
-            for name in requirements:
-                install(name, "--requirement", name)
-            install("pyproject.toml", "--no-build-isolation", "--no-deps", "--editable", ".")
+            # The pip that comes with Python 3.11 takes twice as long over the rest.
+            install("requirements.txt", "--constraint", "requirements.txt", "pip", step="pip")
+            install("requirements.txt", "--requirement", "requirements.txt")
+            if dev:
+                name = "requirements-dev.txt"
+                install(name, "--no-compile", "--requirement", name)
+            install("pyproject.toml", "--no-build-isolation", "--editable", ".")
     except OSError as error:
         sys.exit(f"error: cannot prepare {VENV}: {error}")
     except KeyboardInterrupt:
@@ -47,14 +53,16 @@ def create() -> None:
         sys.exit(f"error: {sys.executable} could not make {VENV}. The cause is above.")
 
 
-def install(name: str, *arguments: str) -> None:
-    """Run pip, unless it has been run here for the file `name` as it is now."""
-    stamp = VENV / f"{name}.installed"
+def install(name: str, *arguments: str, step: str = "") -> None:
+    """Run pip, unless this step has been run here for the file `name` as it is now."""
+    stamp = VENV / f"{step or name}.installed"
     digest = hashlib.sha256(bytes(ROOT) + (ROOT / name).read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return
-    print(f"Installing from {name} (once) ...", flush=True)
-    command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *arguments]
+    print(f"Installing {step or f'from {name}'} (once) ...", flush=True)
+    # The pins are complete, so there is nothing to resolve.
+    command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--no-deps"]
+    command += arguments
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as pip:
         try:
             for line in pip.stdout or []:

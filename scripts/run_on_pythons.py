@@ -30,7 +30,7 @@ def prepare(version: str) -> Path:
         subprocess.run([base, "-m", "venv", "--clear", venv], check=True)
     print(f"Installing from {REQUIREMENTS} for Python {version} ...", flush=True)
     pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "--requirement", REQUIREMENTS], check=True)
+    subprocess.run([*pip, "--no-deps", "--no-compile", "--requirement", REQUIREMENTS], check=True)
     return python
 
 

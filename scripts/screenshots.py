@@ -1,4 +1,4 @@
-"""Remake docs/images/ from a throwaway stack: `scripts/python scripts/screenshots.py`.
+"""Remake docs/images/ from a throwaway stack: `scripts/python --dev scripts/screenshots.py`.
 
 The pages are real. The data is a made-up shop, whose instances are reports sent to the API.
 `--every-page FOLDER` takes all pages instead, in light, dark and at phone width, to look over.
@@ -6,7 +6,6 @@ The pages are real. The data is a made-up shop, whose instances are reports sent
 
 import argparse
 import random
-import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -17,6 +16,7 @@ from pymongo import MongoClient
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
+from tests.support.browser import launch  # noqa: E402
 from tests.support.environment import forget_own_settings  # noqa: E402
 from tests.support.panel import log_in  # noqa: E402
 from tests.support.stack import running_stack  # noqa: E402
@@ -168,7 +168,7 @@ def main():
     forget_own_settings()
     with running_stack() as stack, sync_playwright() as playwright:
         furnish(stack)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = launch(playwright)
         for look in LOOKS if folder else IN_THE_DOCS:
             page = browser.new_page(**LOOKS[look], device_scale_factor=1 if folder else 1.5)
             for name in tour(page, stack, None if folder else IN_THE_DOCS[look]):

@@ -4,11 +4,18 @@ import shutil
 
 import pytest
 
-_NAMES = ["chromium", "chromium-browser", "google-chrome"]
+# The first has no window or toolbar to draw, and so takes less processor time.
+_NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+_OPTIONS = ["--disable-quic", "--disable-gpu", "--disable-software-rasterizer"]
 _REPORT_VIOLATIONS = """
 document.addEventListener("securitypolicyviolation", (event) => window.reportViolation(
     `${event.violatedDirective} blocked ${event.blockedURI} at ${event.sourceFile}`));
 """
+
+
+def launch(playwright):
+    program = next(filter(None, map(shutil.which, _NAMES)), None)
+    return playwright.chromium.launch(executable_path=program, args=_OPTIONS)
 
 
 # Not for the session: Playwright keeps an event loop running in this thread, and a later test
@@ -18,11 +25,10 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
-    program = next(filter(None, map(shutil.which, _NAMES)), None)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes that loop for a sign that a query would block one.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        browser = launch(playwright)
         yield browser
         browser.close()
 

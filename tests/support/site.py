@@ -8,6 +8,7 @@ import pytest
 from django.core.cache import cache
 from django.core.management import call_command
 from django.db import connection
+from pymongo import DeleteMany, InsertOne
 
 from hyac_site.stack.site import Server
 from tests.support.processes import child_environment
@@ -33,11 +34,11 @@ def migrated(mongod, redis_server, django_db_blocker):
 
 @pytest.fixture
 def db(migrated, redis_server):
-    for collection in _collections():
-        collection.delete_many({})
+    database = connection.database
+    writes = [DeleteMany({}, namespace=collection.full_name) for collection in _collections()]
     for name, documents in migrated.items():
-        if documents:
-            connection.database[name].insert_many(documents)
+        writes += [InsertOne(document, database[name].full_name) for document in documents]
+    database.client.bulk_write(writes)
     with redis_server.client() as client:
         client.flushdb()
     cache.clear()
