@@ -2,7 +2,7 @@
 
 It has 1,000 applications, each with a revision and a live instance, 1,000 variables in one of
 them, and 100,000 audit entries. Each page is asked for by a superuser, and by a member who has a
-role in every application.
+role in every application, and has made all those entries.
 """
 
 import argparse
@@ -38,6 +38,7 @@ PAGES = [
     "audit/?person=person-3&action=variables.reveal",
     "find/?key=KEY_7",
 ]
+OFFBOARDING = "/admin/offboarding/member/"
 LISTS = ["applications/", f"{LARGE}variables/", f"{LARGE}revisions/", "audit/", "audit/?key=KEY_7"]
 
 
@@ -61,7 +62,9 @@ def main():
             cells = [f"{statistics.median(each):.0f}, {max(each):.0f}" for each in series]
             print(f"| `{path}` | {' | '.join(cells)} |", flush=True)
             slowest = max(slowest, *map(statistics.median, series))
-    print(f"\nThe slowest median is {slowest:.0f} ms. The target is at most {TARGET_MS}.")
+        offboarding = statistics.median(timed(clients[0], OFFBOARDING) for _ in range(3))
+    print(f"\nThe member's offboarding report takes {offboarding:.0f} ms.")
+    print(f"The slowest other median is {slowest:.0f} ms. The target is at most {TARGET_MS}.")
     return slowest > TARGET_MS
 
 

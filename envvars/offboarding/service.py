@@ -4,11 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+import pymongo
+
 from applications import access, audit, database, members, tokens
 from applications.actors import Actor
 from applications.errors import Conflict, NotFound
 from applications.models import Application, Membership, Role, Token, User
 from envvars.offboarding import exposure, sightings
+
+# It goes through all that the person ever did, which may take longer than a query is given.
+REPORT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ def person(actor: Actor, username: str) -> User:
 
 def report(actor: Actor, username: str) -> Report:
     user = person(actor, username)
+    with pymongo.timeout(REPORT_SECONDS):
+        secrets = exposure.secrets_known_to(user)
     keyed = Application.objects.filter(pk__in=sightings.live_app_keys(user))
     return Report(
         user.username,
@@ -68,7 +75,7 @@ def report(actor: Actor, username: str) -> Report:
             for t in _active_tokens(user)
         ],
         sorted(application.app_id for application in keyed),
-        exposure.secrets_known_to(user),
+        secrets,
     )
 
 
