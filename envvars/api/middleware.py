@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from envvars.api.problems import refusal_with, respond
+from envvars.api.problems import refusal_with, respond, too_large
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 # A form wraps a file of the full size in boundaries and other fields.
@@ -18,8 +18,7 @@ def limit_requests(get_response: View) -> View:
         length = request.META.get("CONTENT_LENGTH") or ""
         limit = MAX_REQUEST_BYTES + _FORM_OVERHEAD * (request.content_type == "multipart/form-data")
         if length.isdecimal() and int(length) > limit:
-            detail = f"A request has at most {MAX_REQUEST_BYTES} bytes. Nothing was changed."
-            return respond(refusal_with(413, "too-large", detail))
+            return too_large(request)
         # Django would read a chunked body as empty, and an empty change set succeeds.
         if not length and "HTTP_TRANSFER_ENCODING" in request.META:
             return respond(refusal_with(411, "length-required", "Send a Content-Length header."))

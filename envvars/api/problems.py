@@ -12,6 +12,7 @@ from rest_framework import exceptions
 
 from applications import database
 from applications.errors import Invalid, NotFound, Refusal, Unavailable
+from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 MEDIA_TYPE = "application/problem+json"
 _OUTAGE = (
@@ -96,10 +97,22 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if outage:
         text = "MongoDB did not answer. Running programs keep their values. Try again shortly."
         text = error.detail if isinstance(error, Unavailable) else text
-        # With no request, because the page's frame would ask MongoDB who is logged in.
-        context = {"status": 503, "heading": "Try again in a moment", "detail": text}
-        return HttpResponse(render_to_string("panel/error.html", context), status=503)
+        return _page(503, "Try again in a moment", text)
     return defaults.server_error(request)
+
+
+def too_large(request: HttpRequest) -> HttpResponse:
+    limit = f"{MAX_REQUEST_BYTES >> 20} MiB ({MAX_REQUEST_BYTES} bytes)"
+    detail = f"A request or a file has at most {limit}. Nothing was changed."
+    if _is_api(request):
+        return respond(refusal_with(413, "too-large", detail))
+    return _page(413, "That is too large", detail)
+
+
+def _page(status: int, heading: str, detail: str) -> HttpResponse:
+    # With no request, because the page's frame would ask MongoDB who is logged in.
+    context = {"status": status, "heading": heading, "detail": detail}
+    return HttpResponse(render_to_string("panel/error.html", context), status=status)
 
 
 def _is_api(request: HttpRequest) -> bool:

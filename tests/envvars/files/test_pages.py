@@ -28,3 +28,11 @@ def test_a_file_is_refused_mended_previewed_imported_and_exported(page, server, 
         page.get_by_role("button", name="Download").click()
     assert download.value.suggested_filename == "shop.env"
     assert download.value.path().read_bytes() == b"A='1#2'\nCERT=\"hunter2\\nmore\"\n"
+
+
+def test_a_file_past_the_limit_gets_a_page_that_says_so(page, server, editor):
+    log_in(page, server, "ed", to="/admin/applications/shop/import/")
+
+    choose(page, b"A=1\n" * 600_000)
+
+    expect(page.locator("#problem")).to_contain_text("at most 2 MiB")
