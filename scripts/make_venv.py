@@ -60,9 +60,9 @@ def install(name: str, *arguments: str, step: str = "") -> None:
     if stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing {step or f'from {name}'} (once) ...", flush=True)
-    # The pins are complete, so there is nothing to resolve.
-    command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--no-deps"]
-    command += arguments
+    # Without setuptools' lecture on editable installs. The pins leave nothing to resolve.
+    command = [PYTHON, "-W", "ignore:Editable installation", "-m", "pip", "install", "--no-deps"]
+    command += ["--disable-pip-version-check", *arguments]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as pip:
         try:
             for line in pip.stdout or []:
