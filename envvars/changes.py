@@ -75,6 +75,10 @@ class Change:
         return bool(self.after and self.after.secret and not (self.before and self.before.secret))
 
     @property
+    def hides_plain(self) -> bool:
+        return bool(self.before) and self.makes_secret
+
+    @property
     def makes_plain(self) -> bool:
         return bool(self.before and self.before.secret and self.after and not self.after.secret)
 

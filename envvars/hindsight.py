@@ -22,7 +22,7 @@ class Hindsight:
         if self._secret_since.get(change.key, 0) > revision:
             return True
         # A result does not say what it was made of, and its template may be gone by now.
-        return change.is_expansion and self._last_plain_turned_secret > revision
+        return change.is_expansion and self._last_plain_turned_secret >= max(revision, 1)
 
     @cached_property
     def _last_plain_turned_secret(self) -> int:

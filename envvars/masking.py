@@ -49,10 +49,10 @@ def mask_pending(
     changes: Sequence[Change], concealed: Callable[[Change], bool] = lambda _: False
 ) -> list[MaskedChange]:
     """For changes that are not committed: clearing `secret` shows the value only once audited."""
-    clearing = any(change.makes_plain for change in changes)
+    turning = any(change.makes_plain or change.hides_plain for change in changes)
 
     def hidden(change: Change) -> bool:
-        # An expanded template may hold the value whose flag is being cleared beside it.
-        return concealed(change) or change.makes_plain or (clearing and change.is_expansion)
+        # An expanded template may hold the value whose flag is being changed beside it.
+        return concealed(change) or change.makes_plain or (turning and change.is_expansion)
 
     return [mask(change, hidden(change)) for change in changes]

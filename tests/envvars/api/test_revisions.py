@@ -58,6 +58,14 @@ def test_a_deleted_template_does_not_give_away_what_became_secret_later(editor, 
         assert b"hunter2" not in answer.content
 
 
+def test_a_template_that_goes_as_its_key_turns_secret_gives_nothing_away(root, group, viewer):
+    root.write("shared", A=plain("hunter2"), URL=plain("db://${A}", template=True))
+
+    root.write("shared", unset=["URL"], A=Edit(secret=True))
+
+    assert b"hunter2" not in viewer.get(REVISIONS).content
+
+
 def test_a_diff_spans_any_two_revisions_in_either_direction(editor):
     editor.write(A=plain("1"), B=plain("1"))
     editor.write(A="2", B="2", C=plain("2"))
