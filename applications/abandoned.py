@@ -1,7 +1,7 @@
 """Ending the transactions of a server that died, froze or lost its network in mid-write.
 
 MongoDB keeps such a transaction for 60 to 90 s, and nobody else can write its rows meanwhile.
-Ending one by mistake loses nothing: it is rolled back, and its owner answers 503.
+Ending one by mistake loses nothing: it is rolled back, and its owner tries again.
 """
 
 import logging

@@ -24,7 +24,7 @@ from pymongo.errors import (
 from pymongo.read_concern import ReadConcern
 
 from applications import abandoned
-from applications.errors import Restoring, Unavailable
+from applications.errors import Restoring, TooLarge, Unavailable
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
@@ -34,8 +34,10 @@ CONFLICT_RETRY_SECONDS = 30
 OUTAGE_RETRY_SECONDS = 2
 # For a request's first query. On a silent connection, the driver's retries would take 15 s.
 FIRST_QUERY_SECONDS: float = 4
-_WRITE_CONFLICT = 112
 _FAILED_VALIDATION = 121
+_TOO_LARGE_FOR_CACHE = 388
+# A write conflict, a transaction that was taken for abandoned, and a cache that is full for now.
+_CONTENTION = {112, 251, 365}
 # What a command gets if it runs just as its transaction is taken for abandoned.
 _INTERRUPTED = 11601
 _STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}
@@ -71,22 +73,35 @@ def transact(work: Callable[[], T]) -> T:
         try:
             return _attempt(work)
         except (PyMongoError, DatabaseError) as error:
-            if is_fenced(error):
-                raise Restoring from None
-            cause = driver_error(error)
-            if not cause or not cause.has_error_label("TransientTransactionError"):
+            patience = _patience(error)
+            if not patience:
                 raise
-            conflict = isinstance(cause, OperationFailure) and cause.code == _WRITE_CONFLICT
-            patience = CONFLICT_RETRY_SECONDS if conflict else OUTAGE_RETRY_SECONDS
             if time.monotonic() - started > patience:
                 raise Unavailable(
                     "MongoDB is busy or away. Nothing was changed; try again."
                 ) from error
+            conflict = _code(error) in _CONTENTION
         if conflict and time.monotonic() - looked > abandoned.SUSPECT_SECONDS:
             abandoned.end_transactions(_connection().database.client)
             looked = time.monotonic()
         time.sleep(random.uniform(0, pause))
         pause = min(2 * pause, 0.1)
+
+
+def _patience(error: BaseException) -> float:
+    """For how many seconds to try again after this error. It may raise the refusal that it is."""
+    if is_fenced(error):
+        raise Restoring from None
+    if _code(error) == _TOO_LARGE_FOR_CACHE:
+        raise TooLarge(
+            "This change does not fit in MongoDB's cache, so nothing was changed. Change fewer "
+            "variables at once, or give MongoDB more memory."
+        ) from None
+    if _code(error) in _CONTENTION:
+        return CONFLICT_RETRY_SECONDS
+    cause = driver_error(error)
+    transient = cause and cause.has_error_label("TransientTransactionError")
+    return OUTAGE_RETRY_SECONDS if transient else 0
 
 
 def _attempt(work: Callable[[], T]) -> T:
@@ -130,13 +145,18 @@ def driver_error(error: BaseException | None) -> PyMongoError | None:
     return error if isinstance(error, PyMongoError) else None
 
 
-def is_fenced(error: BaseException | None) -> bool:
-    """Whether a restore kept this write out. No collection has a validator at any other time."""
+def _code(error: BaseException | None) -> int | None:
+    """MongoDB's number for the error or, in a bulk write, for that of the first row to fail."""
     cause = driver_error(error)
     if not isinstance(cause, OperationFailure):
-        return False
-    failures = (cause.details or {}).get("writeErrors") or [{"code": cause.code}]
-    return bool(failures[0].get("code") == _FAILED_VALIDATION)
+        return None
+    failures = (cause.details or {}).get("writeErrors")
+    return int(failures[0]["code"]) if failures else cause.code
+
+
+def is_fenced(error: BaseException | None) -> bool:
+    """Whether a restore kept this write out. No collection has a validator at any other time."""
+    return _code(error) == _FAILED_VALIDATION
 
 
 def is_outage(error: BaseException | None) -> bool:
@@ -147,7 +167,7 @@ def is_outage(error: BaseException | None) -> bool:
         isinstance(cause, ConnectionFailure)
         or is_fenced(cause)
         or cause.timeout
-        or getattr(cause, "code", None) == _INTERRUPTED
+        or _code(cause) == _INTERRUPTED
         or any(map(cause.has_error_label, labels))
     )
 

@@ -47,6 +47,11 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+class TooLarge(Refusal):
+    status = 413
+    code = "too-large"
+
+
 class TooManyRequests(Refusal):
     status = 429
     code = "too-many-requests"

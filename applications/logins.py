@@ -5,20 +5,28 @@ from typing import Any
 
 from django.contrib.auth import signals
 from django.http import HttpRequest
+from django.utils import timezone
 
-from applications import audit
+from applications import audit, database
 from applications.actors import Actor, Origin
 from applications.models import User
 
 
 def connect() -> None:
-    signals.user_logged_in.connect(_logged_in)
+    # In the place of Django's own receiver, which writes outside a transaction.
+    signals.user_logged_in.disconnect(dispatch_uid="update_last_login")
+    signals.user_logged_in.connect(_logged_in, dispatch_uid="update_last_login")
     signals.user_logged_out.connect(_logged_out)
     signals.user_login_failed.connect(_failed)
 
 
 def _logged_in(request: HttpRequest, user: User, **_: Any) -> None:
-    audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.succeed")
+    def work() -> None:
+        user.last_login = timezone.now()
+        user.save(update_fields=["last_login"])
+        audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.succeed")
+
+    database.transact(work)
 
 
 def _logged_out(request: HttpRequest, user: User | None, **_: Any) -> None:

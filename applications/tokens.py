@@ -91,7 +91,8 @@ def authenticate(text: str, origin: Origin) -> Actor:
     actor = _actor_of(token, origin)
     now = timezone.now()
     if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        unmoved = Token.objects.filter(pk=token.pk, last_used_at=token.last_used_at)
+        database.transact(lambda: unmoved.update(last_used_at=now))
     return actor
 
 

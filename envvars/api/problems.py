@@ -11,7 +11,7 @@ from django.views import defaults
 from rest_framework import exceptions
 
 from applications import database
-from applications.errors import Invalid, NotFound, Refusal, Unavailable
+from applications.errors import Invalid, NotFound, Refusal, TooLarge, Unavailable
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 MEDIA_TYPE = "application/problem+json"
@@ -105,7 +105,7 @@ def too_large(request: HttpRequest) -> HttpResponse:
     limit = f"{MAX_REQUEST_BYTES >> 20} MiB ({MAX_REQUEST_BYTES} bytes)"
     detail = f"A request or a file has at most {limit}. Nothing was changed."
     if _is_api(request):
-        return respond(refusal_with(413, "too-large", detail))
+        return respond(TooLarge(detail))
     return _page(413, "That is too large", detail)
 
 

@@ -5,6 +5,8 @@ at other times, and MongoDB enforces it: setting it waits for open transactions,
 on the other side of it is retried. It outlives a restore that dies, until the next one ends.
 """
 
+from pymongo.errors import OperationFailure
+
 from applications import abandoned, database
 from applications.database import Document
 from applications.models import AuditEntry
@@ -13,6 +15,9 @@ from envvars.backup import contents
 _VALIDATOR = {"a restore is under way": {"$exists": True}}
 # Every change writes an audit entry, so this collection alone decides, also for deletions.
 _AUDIT = AuditEntry._meta.db_table
+_WAIT_MILLISECONDS = 2000
+# LockTimeout and MaxTimeMSExpired.
+_GAVE_UP_WAITING = {24, 50}
 
 
 def is_up() -> bool:
@@ -20,7 +25,6 @@ def is_up() -> bool:
 
 
 def put_up() -> None:
-    abandoned.end_transactions(database.collection(_AUDIT).database.client)
     for name in [_AUDIT, *_others()]:
         _validate(name, _VALIDATOR)
 
@@ -35,4 +39,13 @@ def _others() -> list[str]:
 
 
 def _validate(name: str, validator: Document) -> None:
-    database.collection(name).database.command("collMod", name, validator=validator)
+    live = database.collection(name).database
+    # This ends: MongoDB lets no transaction stay open for much over a minute.
+    while True:
+        try:
+            live.command("collMod", name, validator=validator, maxTimeMS=_WAIT_MILLISECONDS)
+            return
+        except OperationFailure as error:
+            if error.code not in _GAVE_UP_WAITING:
+                raise
+        abandoned.end_transactions(live.client)

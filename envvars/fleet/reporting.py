@@ -36,8 +36,8 @@ def report(
 
 def _note_first_report(application: Application, moment: datetime) -> None:
     if not application.first_reported_at:
-        unset = {"_id": application.pk, "first_reported_at": None}
-        database.collection(Application).update_one(unset, {"$set": {"first_reported_at": moment}})
+        unset = Application.objects.filter(pk=application.pk, first_reported_at=None)
+        database.transact(lambda: unset.update(first_reported_at=moment))
 
 
 @lru_cache(maxsize=1024)

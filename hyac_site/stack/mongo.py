@@ -41,7 +41,8 @@ class Mongo(Child):
         self.replica_set = replica_set
         self._key_file = folder / "replica-set.key"
         command = [program, "--dbpath", str(folder), "--bind_ip", HOST, "--port", str(port)]
-        command += ["--nounixsocket", "--quiet", "--wiredTigerCacheSizeGB", "0.25"]
+        # A ceiling, which only a change to a large group comes near.
+        command += ["--nounixsocket", "--quiet", "--wiredTigerCacheSizeGB", "1"]
         # Else a stop waits 15 s for clients to move to other members.
         command += ["--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100"]
         command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]

@@ -9,7 +9,7 @@ from applications.models import AuditEntry
 from envvars import state
 from envvars.models import Revision, Variable
 from envvars.writing import commit
-from tests.fixtures import plain, published, snapshot
+from tests.fixtures import SHOP, plain, published, snapshot
 
 
 def test_a_change_set_is_one_revision_one_audit_entry_and_one_publication(editor):
@@ -69,6 +69,19 @@ def test_eight_writers_make_two_hundred_revisions_with_no_gap(editor, monkeypatc
     stored = Revision.objects.values_list("number", flat=True)
     assert sorted(acknowledged) == sorted(stored) == list(range(1, 201))
     assert published() == {f"W{w}_{n}": str(n) for w in range(8) for n in range(25)}
+
+
+@pytest.mark.parametrize(("code", "status", "after"), [(388, 413, {}), (365, 200, {"A": "1"})])
+def test_a_change_too_large_for_the_cache_is_refused_and_a_full_cache_is_waited_for(
+    editor, mongod, code, status, after
+):
+    failure = {"failCommands": ["bulkWrite"], "errorCode": code}
+    with mongod.client() as client:
+        client.admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=failure)
+
+    answer = editor.post(f"{SHOP}/changes/", {"set": {"A": "1"}})
+
+    assert (answer.status_code, published()) == (status, after)
 
 
 def test_a_server_sees_what_another_server_wrote(editor, monkeypatch):
