@@ -1,6 +1,8 @@
 """Where settings come from: the environment first, then `server.env` in the data folder."""
 
 import os
+import re
+from configparser import ConfigParser
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
@@ -29,8 +31,34 @@ def required(name: str) -> str:
     return value
 
 
+def flag(name: str, default: bool) -> bool:
+    """Strictly, so that a mistyped word cannot turn a protection off."""
+    word = env.str(name, "").strip().lower()
+    if word and word not in ConfigParser.BOOLEAN_STATES:
+        raise ImproperlyConfigured(f"{name} takes true or false, without quotes.")
+    return ConfigParser.BOOLEAN_STATES[word] if word else default
+
+
+def count(name: str, default: int) -> int:
+    digits = env.str(name, "").strip() or str(default)
+    if not re.fullmatch("[1-9][0-9]{0,5}", digits):
+        raise ImproperlyConfigured(f"{name} takes a whole number from 1 to 999999, with no unit.")
+    return int(digits)
+
+
+def words(name: str) -> list[str]:
+    return str(env.str(name, "")).replace(",", " ").split()
+
+
 def networks(name: str) -> list[IPv4Network | IPv6Network]:
     try:
-        return [ip_network(text.strip(), strict=False) for text in env.list(name, default=[])]
+        return [ip_network(word, strict=False) for word in words(name)]
     except ValueError as error:
         raise ImproperlyConfigured(f"{name} takes networks such as 10.0.0.0/8: {error}.") from None
+
+
+def web_address(name: str, default: str) -> str:
+    address: str = env.str(name, "").strip().rstrip("/") or default
+    if address and not re.fullmatch(r"https?://[^\s/\"']+(/\S*)?", address):
+        raise ImproperlyConfigured(f"{name} takes an address such as https://host.example.com.")
+    return address

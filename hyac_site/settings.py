@@ -1,5 +1,6 @@
 """Django's settings. docs/deployment.md lists the variables that they read."""
 
+import logging
 from urllib.parse import urlsplit
 
 import django_stubs_ext
@@ -7,7 +8,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from hyac_site import no_gis  # noqa: F401
-from hyac_site.configuration import env, networks, required
+from hyac_site.configuration import count, env, networks, required, web_address, words
 from hyac_site.signin_settings import *  # noqa: F403
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
@@ -20,12 +21,12 @@ HYAC_MONGO_URL = required("HYAC_MONGO_URL")
 HYAC_REDIS_URL = required("HYAC_REDIS_URL")
 HYAC_KEYRING = required("HYAC_KEYRING")
 SECRET_KEY = required("HYAC_SECRET_KEY")
-HYAC_PUBLIC_URL = env.str("HYAC_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
-HYAC_TRUSTED_PROXIES = env.list("HYAC_TRUSTED_PROXIES", default=[])
+HYAC_PUBLIC_URL = web_address("HYAC_PUBLIC_URL", "http://127.0.0.1:8000")
+HYAC_TRUSTED_PROXIES = [str(network) for network in networks("HYAC_TRUSTED_PROXIES")]
 HYAC_RATE_LIMIT_FAILURES = env.str("HYAC_RATE_LIMIT_FAILURES", "60/m")
 HYAC_RATE_LIMIT_API = env.str("HYAC_RATE_LIMIT_API", "")
 HYAC_BACKUP_DIR = env.str("HYAC_BACKUP_DIR", "")
-HYAC_BACKUP_KEEP = env.int("HYAC_BACKUP_KEEP", 14)
+HYAC_BACKUP_KEEP = count("HYAC_BACKUP_KEEP", 14)
 HYAC_BACKUP_KEYRING = env.str("HYAC_BACKUP_KEYRING", "")
 HYAC_WEBHOOK_ALLOWED_NETWORKS = networks("HYAC_WEBHOOK_ALLOWED_NETWORKS")
 
@@ -92,7 +93,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "envvars.signin.middleware.end_one_factor_logins",
+    "envvars.signin.middleware.end_logins_of_other_devices",
     "envvars.signin.middleware.require_second_factor",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "envvars.admin.middleware.operator_time_zone",
@@ -134,7 +135,7 @@ DATABASES = {
             "readPreference": "primary",
             "serverSelectionTimeoutMS": 3000,
             "connectTimeoutMS": 3000,
-            "socketTimeoutMS": env.int("HYAC_MONGO_TIMEOUT", 5) * 1000,
+            "socketTimeoutMS": count("HYAC_MONGO_TIMEOUT", 5) * 1000,
         },
     }
 }
@@ -173,9 +174,9 @@ ALLOWED_HOSTS = [
     _public.hostname,
     "127.0.0.1",
     "localhost",
-    *env.list("HYAC_ALLOWED_HOSTS", default=[]),
+    *words("HYAC_ALLOWED_HOSTS"),
 ]
-CORS_ALLOWED_ORIGINS = env.list("HYAC_CORS_ORIGINS", default=[])
+CORS_ALLOWED_ORIGINS = words("HYAC_CORS_ORIGINS")
 CORS_URLS_REGEX = r"^/api/"
 CORS_ALLOW_HEADERS = ["accept", "authorization", "content-type", "idempotency-key"]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
@@ -231,6 +232,9 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+_log_level = env.str("HYAC_LOG_LEVEL", "").strip().upper() or "INFO"
+if _log_level not in logging.getLevelNamesMapping():
+    raise ImproperlyConfigured("HYAC_LOG_LEVEL takes DEBUG, INFO, WARNING or ERROR.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -243,5 +247,5 @@ LOGGING = {
         # Below these levels they log every sweep, and the commands and URLs that they send.
         **{name: {"level": "WARNING"} for name in ("celery", "httpcore", "httpx", "pymongo")},
     },
-    "root": {"handlers": ["stderr"], "level": env.str("HYAC_LOG_LEVEL", "INFO")},
+    "root": {"handlers": ["stderr"], "level": _log_level},
 }

@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
-from hyac_site.configuration import env, required
+from hyac_site.configuration import count, env, flag, required, web_address, words
 
-HYAC_REQUIRE_SECOND_FACTOR = env.bool("HYAC_REQUIRE_SECOND_FACTOR", False)
-HYAC_OIDC_ISSUER = env.str("HYAC_OIDC_ISSUER", "").rstrip("/")
+HYAC_REQUIRE_SECOND_FACTOR = flag("HYAC_REQUIRE_SECOND_FACTOR", False)
+HYAC_OIDC_ISSUER = web_address("HYAC_OIDC_ISSUER", "")
 HYAC_OIDC_NAME = env.str("HYAC_OIDC_NAME", "single sign-on")
-HYAC_OIDC_CREATE_USERS = env.bool("HYAC_OIDC_CREATE_USERS", True)
-HYAC_OIDC_EMAIL_DOMAINS = [name.lower() for name in env.list("HYAC_OIDC_EMAIL_DOMAINS", default=[])]
+HYAC_OIDC_CREATE_USERS = flag("HYAC_OIDC_CREATE_USERS", True)
+HYAC_OIDC_EMAIL_DOMAINS = [name.lower() for name in words("HYAC_OIDC_EMAIL_DOMAINS")]
 
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
@@ -49,8 +49,8 @@ if HYAC_OIDC_ISSUER:
         ],
     }
 
-AXES_FAILURE_LIMIT = env.int("HYAC_LOCKOUT_FAILURES", 5)
-AXES_COOLOFF_TIME = timedelta(minutes=env.int("HYAC_LOCKOUT_MINUTES", 15))
+AXES_FAILURE_LIMIT = count("HYAC_LOCKOUT_FAILURES", 5)
+AXES_COOLOFF_TIME = timedelta(minutes=count("HYAC_LOCKOUT_MINUTES", 15))
 AXES_HANDLER = "envvars.signin.lockout.Handler"
 AXES_LOCKOUT_PARAMETERS = "envvars.signin.lockout.counted_by"
 AXES_USERNAME_CALLABLE = "envvars.signin.lockout.pseudonym"

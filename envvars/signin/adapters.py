@@ -6,14 +6,11 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core import context
 from allauth.mfa.adapter import DefaultMFAAdapter
-from allauth.mfa.utils import is_mfa_enabled
 from django.http import HttpRequest
 
 from applications.models import User
-from envvars.signin import second_factors
+from envvars.signin import devices, second_factors
 
-# In the session: whether this login began without a second factor, and has set none up.
-ONE_FACTOR = "hyac_one_factor"
 _LOGIN_TIME = "hyac_login_time"
 _FRESH_SECONDS = 300
 
@@ -30,7 +27,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def login(self, request: HttpRequest, user: User) -> None:
         super().login(request, user)
         request.session[_LOGIN_TIME] = time.time()
-        request.session[ONE_FACTOR] = not is_mfa_enabled(user, ["totp"])
+        devices.bind(request, user)
 
     def is_reauthentication_required(self, **_: Any) -> bool:
         """Before a change to the way of signing in, unless the person has only just done so."""

@@ -5,9 +5,11 @@ class SigninConfig(AppConfig):
     name = "envvars.signin"
 
     def ready(self) -> None:
-        from allauth.mfa.signals import authenticator_added
+        from allauth.mfa.signals import authenticator_added, authenticator_removed
 
-        from envvars.signin import auditing, middleware
+        from envvars.signin import auditing, devices, forms
 
         auditing.connect()
-        authenticator_added.connect(middleware.spare_this_login)
+        authenticator_added.connect(devices.spare_this_login)
+        authenticator_removed.connect(devices.spare_this_login)
+        authenticator_added.connect(forms.spend_first_code)

@@ -2,8 +2,10 @@ from typing import Any
 
 from allauth.core import context
 from allauth.mfa.base import forms as allauth
+from allauth.mfa.models import Authenticator
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.core.exceptions import ValidationError
+from django.http import HttpRequest
 
 from applications import database
 from envvars.signin import lockout, second_factors
@@ -55,18 +57,30 @@ class _Guarded(allauth.BaseAuthenticateForm):  # type: ignore[misc]
 
     def _accepts(self) -> bool:
         try:
-            code = "".join(filter(str.isdecimal, super().clean_code()))
+            code = super().clean_code()
         except ValidationError:
             return False
         found = self.authenticator
-        if found.type == found.Type.TOTP:
-            spent = found.data.get("spent", [])
-            if code in spent:
-                self._emit_authentication_failed(found)
-                return False
-            found.data["spent"] = [code, *spent][:_VALID_CODES]
-            found.save(update_fields=["data"])
+        if found.type == found.Type.TOTP and not _spend(found, code):
+            self._emit_authentication_failed(found)
+            return False
         return True
+
+
+def spend_first_code(request: HttpRequest, authenticator: Authenticator, **_: Any) -> None:
+    """The one with which an app was set up."""
+    if authenticator.type == Authenticator.Type.TOTP:
+        _spend(authenticator, request.POST["code"])
+
+
+def _spend(app: Authenticator, typed: str) -> bool:
+    """False if the code has been used before."""
+    code, spent = "".join(filter(str.isdecimal, typed)), app.data.get("spent", [])
+    if code in spent:
+        return False
+    app.data["spent"] = [code, *spent][:_VALID_CODES]
+    app.save(update_fields=["data"])
+    return True
 
 
 class CodeForm(_Guarded, allauth.AuthenticateForm):  # type: ignore[misc]

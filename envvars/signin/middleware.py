@@ -1,6 +1,5 @@
 from collections.abc import Callable
 
-from allauth.mfa.models import Authenticator
 from allauth.mfa.utils import is_mfa_enabled
 from django.conf import settings
 from django.contrib.auth import logout
@@ -10,27 +9,20 @@ from django.shortcuts import redirect
 
 from applications.errors import Forbidden
 from envvars.api.problems import respond
-from envvars.signin.adapters import ONE_FACTOR
+from envvars.signin import devices
 
 View = Callable[[HttpRequest], HttpResponse]
 
 _WAY_TO_ENROL = ("/admin/login/", "/admin/logout/", "/admin/second-factor/")
 
 
-def end_one_factor_logins(get_response: View) -> View:
-    """Setting up a second factor ends the other logins, which may be by a stolen password."""
-
+def end_logins_of_other_devices(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if not _is_by_token(request) and _predates_second_factor(request):
+        if not _is_by_token(request) and devices.has_changed(request):
             logout(request)
         return get_response(request)
 
     return middleware
-
-
-def spare_this_login(request: HttpRequest, authenticator: Authenticator, **_: object) -> None:
-    if authenticator.type == Authenticator.Type.TOTP:
-        request.session[ONE_FACTOR] = False
 
 
 def require_second_factor(get_response: View) -> View:
@@ -51,10 +43,6 @@ def require_second_factor(get_response: View) -> View:
 
 def _is_by_token(request: HttpRequest) -> bool:
     return request.path.startswith("/api/") and bool(request.META.get("HTTP_AUTHORIZATION"))
-
-
-def _predates_second_factor(request: HttpRequest) -> bool:
-    return bool(request.session.get(ONE_FACTOR)) and is_mfa_enabled(request.user, ["totp"])
 
 
 def _lacks_one(request: HttpRequest) -> bool:

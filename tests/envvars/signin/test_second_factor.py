@@ -49,7 +49,16 @@ def test_a_code_works_once_also_at_another_server(enrolled):
     assert enrolled.gets_in(code)
     cache.clear()
     assert not enrolled.gets_in(f"{code[:3]} {code[3:]}")
-    assert enrolled.gets_in(code_of(enrolled.secret, steps_ahead=1))
+    assert not enrolled.gets_in(enrolled.browser.first_code)
+
+
+def test_removing_a_lost_device_ends_its_login_even_after_a_new_one_is_set_up(enrolled, visitor):
+    call_command("unlock", "root", "--remove-second-factor")
+    new = visitor()
+    new.log_in()
+    new.enrol()
+
+    assert (enrolled.browser.is_in, new.is_in) == (False, True)
 
 
 def test_a_recovery_code_works_once_even_when_sent_at_once(enrolled):
@@ -93,6 +102,7 @@ def test_turning_it_off_later_asks_for_the_password_and_is_audited(enrolled, mon
     assert "Confirm that it is you" in enrolled.browser.get(asked).text
     enrolled.browser.post(asked, {"password": PASSWORD})
     assert not Authenticator.objects.exists()
+    assert enrolled.browser.is_in
     assert {action for action, _ in audited("second_factor.")} == {
         "second_factor.add",
         "second_factor.remove",

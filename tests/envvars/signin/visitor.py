@@ -10,8 +10,8 @@ from applications.models import AuditEntry
 from tests.fixtures import PASSWORD
 
 
-def code_of(secret, steps_ahead=0):
-    """What an authenticator app shows, by another implementation than the server's."""
+def code_of(secret, steps_ahead=1):
+    """By another implementation than the server's. The next one, as enrolling used the current."""
     app = TOTP(base64.b32decode(secret), 6, SHA1(), 30)
     return app.generate(time.time() + 30 * steps_ahead).decode()
 
@@ -35,8 +35,9 @@ class Visitor(Client):
     def enrol(self):
         """The app's secret and the recovery codes."""
         secret = self.get("/admin/second-factor/totp/activate/").context["form"].secret
+        self.first_code = code_of(secret, steps_ahead=0)
         shown = self.post(
-            "/admin/second-factor/totp/activate/", {"code": code_of(secret)}, follow=True
+            "/admin/second-factor/totp/activate/", {"code": self.first_code}, follow=True
         )
         return secret, shown.context["unused_codes"]
 

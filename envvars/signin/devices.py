@@ -1,0 +1,31 @@
+"""A login lasts only while the person has the authenticator app, or none, that it began with.
+
+Setting one up ends the logins by a stolen password, and removing one those on a lost device.
+"""
+
+from allauth.mfa.models import Authenticator
+from django.http import HttpRequest
+
+from applications.models import User
+
+_DEVICE = "hyac_device"
+
+
+def bind(request: HttpRequest, user: User) -> None:
+    request.session[_DEVICE] = _device_of(user)
+
+
+def has_changed(request: HttpRequest) -> bool:
+    if _DEVICE not in request.session or not isinstance(request.user, User):
+        return False
+    return bool(request.session[_DEVICE] != _device_of(request.user))
+
+
+def spare_this_login(request: HttpRequest, user: User, **_: object) -> None:
+    """The one in which the change was made."""
+    bind(request, user)
+
+
+def _device_of(user: User) -> str:
+    apps = Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP)
+    return str(apps.values_list("pk", flat=True).first() or "")
