@@ -76,6 +76,8 @@ services:
     restart: unless-stopped
     ulimits: {nofile: 65536}
     environment:
+      # With the image's own value, MongoDB's allocator crashes on Linux 6.19 to 7.0.13.
+      GLIBC_TUNABLES: glibc.pthread.rseq=1
       MONGO_INITDB_ROOT_USERNAME: root
       MONGO_INITDB_ROOT_PASSWORD: ${MONGO_ROOT_PASSWORD:?}
       MONGO_PASSWORD: ${MONGO_PASSWORD:?}

@@ -15,8 +15,8 @@ from applications.errors import NotFound
 from applications.models import Application
 from envvars.changes import Definition, Variables
 from envvars.models import Head, Variable
+from envvars.resolve import resolve
 from envvars.sealed import Vault
-from envvars.writing.resolve import resolve
 
 CACHE_BYTES = 64 * 1024 * 1024
 _BYTES_FOR_EACH_VARIABLE = 600

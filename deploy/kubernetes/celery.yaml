@@ -4,7 +4,8 @@ metadata:
   name: hyac-env-worker
 spec:
   replicas: 1
-  strategy: {type: RollingUpdate}
+  # A volume for backups can usually be attached to one node only. Sweeps catch up after the gap.
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: worker}
   template:

@@ -9,12 +9,14 @@ data:
   # The addresses of your ingress controller's pods. Narrow this as far as you can.
   HYAC_TRUSTED_PROXIES: 10.0.0.0/8
 ---
-# The controller must not buffer answers, and must let through request bodies of 2 MiB.
+# The controller must not buffer answers, must let through request bodies of 2 MiB, and must wait
+# over 300 s for an answer.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: hyac-env
 spec:
+  # ingressClassName: yours, unless the cluster has a default.
   tls: [{hosts: [env.example.com], secretName: hyac-env-tls}]
   rules:
     - host: env.example.com

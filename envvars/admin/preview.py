@@ -1,7 +1,7 @@
-"""The review step: see the diff, give a reason, choose a way and publish.
+"""The step before publishing: see the diff, give a reason and choose a way.
 
-With a ChangeSet in hand, a page ends with `return review.begin(self, change_set)`. For a service
-that has a dry run of its own, subclass ReviewPage. The server keeps nothing between the steps.
+With a ChangeSet in hand, a page ends with `return preview.begin(self, change_set)`. For a service
+that has a dry run of its own, subclass PreviewPage. The server keeps nothing between the steps.
 """
 
 import uuid
@@ -28,14 +28,14 @@ from envvars.writing.outcome import Outcome
 _PENDING_SECONDS = 12 * 3600
 
 
-class ReviewForm(Form):
+class PreviewForm(Form):
     reason = ReasonField()
     override = forms.BooleanField(
         required=False,
-        label="Skip the review",
+        label="Publish without approval",
         help_text="For emergencies. It needs a reason, and stands out in the audit log.",
     )
-    # Publishing is refused if a key that was reviewed has changed since.
+    # Publishing is refused if a key that was shown has changed since.
     base_revision = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
     idempotency_key = forms.CharField(max_length=64, widget=forms.HiddenInput)
 
@@ -49,10 +49,10 @@ class Options:
     dry_run: bool = False
 
 
-class ReviewPage(ApplicationPage):
+class PreviewPage(ApplicationPage):
     """GET previews `write`, and POST carries it out. The query string is kept between them."""
 
-    template_name = "panel/review.html"
+    template_name = "panel/preview.html"
     permission = Permission.WRITE
     tab = "variables"
     heading = "Review changes"
@@ -74,7 +74,7 @@ class ReviewPage(ApplicationPage):
         return self.preview(Options())
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = ReviewForm(request.POST)
+        form = PreviewForm(request.POST)
         if "again" in request.POST:
             return self.preview(Options(reason=request.POST.get("reason", "")))
         valid = form.is_valid()
@@ -113,10 +113,10 @@ class ReviewPage(ApplicationPage):
             "base_revision": outcome.revision,
             "idempotency_key": uuid.uuid4().hex,
         }
-        return self.render(status, outcome=outcome, form=form or ReviewForm(initial=initial))
+        return self.render(status, outcome=outcome, form=form or PreviewForm(initial=initial))
 
 
-class PublishPage(ReviewPage):
+class PublishPage(PreviewPage):
     """Reviews a change set that travels in the form: sealed, and signed for this person."""
 
     http_method_names = ["post"]

@@ -18,7 +18,7 @@ from envvars.api.change_sets import (
     WriteOptionsSerializer,
 )
 from envvars.api.pagination import LongPages
-from envvars.fleet import delivery, waiting
+from envvars.fleet import delivery, long_poll
 from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
 from envvars.writing.commit import commit
 
@@ -68,7 +68,7 @@ class WritingViewSet(ViewSet):
         )
         if seconds is None or outcome.dry_run or outcome.proposal:
             return change_sets.respond(outcome)
-        return waiting.respond_to_write(application, outcome, seconds)
+        return long_poll.respond_to_write(application, outcome, seconds)
 
 
 class ChangeSetViewSet(WritingViewSet):

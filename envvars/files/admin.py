@@ -4,7 +4,7 @@ from django import forms
 from django.http import HttpResponse
 
 from applications.access import Permission
-from envvars.admin import registry, review
+from envvars.admin import preview, registry
 from envvars.admin.forms import Form, ReasonField
 from envvars.admin.views import ApplicationPage, FormPage
 from envvars.files import formats, service
@@ -50,7 +50,7 @@ class Import(FormPage, ApplicationPage):
         file = fields["file"]
         parsed = formats.read(file.read(), fields["format"] or formats.format_of(file.name))
         change_set, warnings = service.prepare(self.actor, self.app_id, parsed, fields["prune"])
-        return review.begin(self, change_set, f"Import {file.name}", warnings)
+        return preview.begin(self, change_set, f"Import {file.name}", warnings)
 
 
 class Export(FormPage, ApplicationPage):

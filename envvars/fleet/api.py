@@ -11,7 +11,7 @@ from applications.errors import NotFound
 from envvars.api.base import A, ViewSet, routes
 from envvars.api.pagination import LongPages
 from envvars.api.schema import Schema
-from envvars.fleet import delivery, instances, reporting, waiting
+from envvars.fleet import delivery, instances, long_poll, reporting
 from envvars.fleet.serializers import (
     DeliveryQuery,
     DeliverySerializer,
@@ -80,7 +80,7 @@ class DeliveryViewSet(ViewSet):
         """Whether the instances that were live at the write have applied this revision."""
         application, query = self.application(), self.query(DeliveryQuery)
         wanted = delivery.expect(application, number, live_now=query["expect"] == "live")
-        return waiting.respond(
+        return long_poll.respond(
             wanted, query.get("wait", 0), lambda found: JsonResponse(delivery_json(found))
         )
 

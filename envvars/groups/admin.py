@@ -4,7 +4,7 @@ from applications import access
 from applications.access import Permission
 from applications.models import Application
 from envvars.admin import registry
-from envvars.admin.review import Options, ReviewPage
+from envvars.admin.preview import Options, PreviewPage
 from envvars.admin.views import ApplicationPage
 from envvars.groups import service
 from envvars.writing.commit import commit
@@ -43,7 +43,7 @@ class Served(ApplicationPage):
         return {"served": self.paged(seen), "unseen": unseen}
 
 
-class Attach(ReviewPage):
+class Attach(PreviewPage):
     permission = Permission.MANAGE
     tab = "attachments"
     heading = button = "Attach"

@@ -18,8 +18,8 @@ from envvars.changes import Definition
 from envvars.offboarding import sightings, unapplied
 from envvars.offboarding.past import Past, pasts_of
 from envvars.offboarding.sightings import Sighting
+from envvars.resolve import resolve
 from envvars.state import State
-from envvars.writing.resolve import resolve
 from runtime_watcher.protocol.limits import KEY_PATTERN
 
 # From this length, an equal value under another key is taken for a copy and not for chance.

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from applications import access
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars.admin import registry, review
+from envvars.admin import preview, registry
 from envvars.admin.forms import Form
 from envvars.admin.views import ApplicationPage, FormPage
 from envvars.promotion import comparing, promoting
@@ -68,7 +68,7 @@ class Promote(FormPage, ApplicationPage):
             raise Invalid({"differences": "choose at least one"})
         choice = promoting.Choice(source, keys, **fields)
         promotion = promoting.prepare(self.actor, self.app_id, choice)
-        return review.begin(self, promotion.change_set, f"Promote from {source}")
+        return preview.begin(self, promotion.change_set, f"Promote from {source}")
 
 
 registry.page("applications/<app_id>/stages/", Stages, "stages")

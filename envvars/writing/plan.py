@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from applications.errors import Invalid
 from envvars import changes
 from envvars.changes import Change, ChangeSet, Definition, Edit, Variables
+from envvars.resolve import resolve
 from envvars.state import Contents
-from envvars.writing.resolve import resolve
 from envvars.writing.value_types import TYPES, type_problem
 from runtime_watcher.protocol import limits
 

@@ -8,7 +8,7 @@ from applications.errors import Invalid
 from envvars import history, undo
 from envvars.admin.forms import Form, SearchForm
 from envvars.admin.paging import Paged
-from envvars.admin.review import Options, ReviewPage
+from envvars.admin.preview import Options, PreviewPage
 from envvars.admin.views import ApplicationPage
 from envvars.models import Revision
 from envvars.writing.outcome import Outcome
@@ -74,7 +74,7 @@ class Diff(HistoryPage):
         return context | form.cleaned_data | {"page": self.paged(changes)}
 
 
-class Rollback(ReviewPage):
+class Rollback(PreviewPage):
     tab = "history"
     button = "Roll back"
     lead = "A new revision puts every variable back as it was then."

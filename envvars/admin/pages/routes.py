@@ -13,7 +13,7 @@ from envvars.admin.pages import (
     tokens,
     variables,
 )
-from envvars.admin.review import PublishPage
+from envvars.admin.preview import PublishPage
 
 A = "applications/<app_id>"
 

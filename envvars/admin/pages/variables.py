@@ -13,7 +13,7 @@ from rest_framework.exceptions import ValidationError
 from applications.access import Permission
 from applications.errors import Invalid
 from envvars import reading
-from envvars.admin import review
+from envvars.admin import preview
 from envvars.admin.forms import SearchForm
 from envvars.admin.views import ApplicationPage
 from envvars.api import problems
@@ -118,7 +118,7 @@ class Draft(ApplicationPage):
             raise problems.invalid(error) from None
         rows = reading.listing(self.actor, self.app_id).rows
         change_set = _kept_secret(change_set_of(draft.validated_data), rows)
-        return review.begin(self, change_set, warnings=list(_stray_spaces(change_set)))
+        return preview.begin(self, change_set, warnings=list(_stray_spaces(change_set)))
 
 
 def _kept_secret(change_set: ChangeSet, rows: list[Row]) -> ChangeSet:

@@ -52,7 +52,7 @@ def _first_use(file: Path, demo: bool) -> bool:
         return False
     password = secrets.token_urlsafe(18)
     user = User.objects.create_superuser(OPERATOR, password=password)
-    audit.record(Actor.system("bootstrap", "command"), "user.create", None, username=OPERATOR)
+    audit.record(Actor.system("bootstrap", "command"), "person.create", notable=True, to=OPERATOR)
     actor = Actor.of_user(user, Origin("command"))
     _, token = tokens.create(actor, None, "first operator", Scope.PERSONAL)
     if demo:
