@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from pymongo import MongoClient
+from pymongo.database import Database
 from pymongo.errors import OperationFailure
 from pymongo.read_concern import ReadConcern
 
@@ -20,6 +21,9 @@ SUSPECT_SECONDS = 1
 SILENCE_SECONDS = 2
 # So that a writer is not kept for all that time by a transaction that has ended meanwhile.
 _LOOKS = 8
+_WAIT_MILLISECONDS = 2000
+# LockTimeout and MaxTimeMSExpired.
+_GAVE_UP_WAITING = {24, 50}
 
 
 def end_transactions(client: MongoClient[Any]) -> None:
@@ -37,6 +41,22 @@ def end_transactions(client: MongoClient[Any]) -> None:
     except OperationFailure as error:
         # A hosted MongoDB may withhold these commands. Its own time limit still applies.
         logger.warning("MongoDB would not end abandoned transactions (code %s).", error.code)
+
+
+def outwait(database: Database[Any], command: dict[str, Any]) -> None:
+    """Run a command that waits for every open transaction on its collection, as `drop` does."""
+    wait = _WAIT_MILLISECONDS
+    # This ends: MongoDB lets no transaction stay open for much over a minute.
+    while True:
+        try:
+            database.command(command, maxTimeMS=wait)
+            return
+        except OperationFailure as error:
+            if error.code not in _GAVE_UP_WAITING:
+                raise
+        end_transactions(database.client)
+        # It may also be slow by itself.
+        wait *= 2
 
 
 def _suspects(client: MongoClient[Any]) -> set[tuple[Any, int, int]]:

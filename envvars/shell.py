@@ -1,11 +1,12 @@
 """The base of manage.py commands that call services."""
 
 import getpass
+import signal
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError
-from pymongo.errors import OperationFailure, PyMongoError
+from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
 from applications import database
 from applications.actors import Actor
@@ -24,16 +25,25 @@ class ServiceCommand(BaseCommand):
     """Turns what can go wrong into one line."""
 
     requires_system_checks = []
-    # Added to a failure of MongoDB, which may have come halfway.
+    # Added to an interruption or a failure of MongoDB, which may have come halfway.
     after_failure = ""
 
     @property
     def actor(self) -> Actor:
         return shell_actor()
 
+    def run_from_argv(self, argv: list[str]) -> None:
+        # So that it tidies up when its container is stopped, as it does for Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        super().run_from_argv(argv)
+
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
+        except KeyboardInterrupt:
+            raise CommandError(
+                f"Interrupted. {self.after_failure}".strip(), returncode=130
+            ) from None
         except (Refusal, SealError) as error:
             raise CommandError(str(error)) from None
         except (PyMongoError, DatabaseError) as error:
@@ -42,4 +52,5 @@ class ServiceCommand(BaseCommand):
             text = str(cause).split(", Timeout:")[0].split(", full error:")[0]
             if isinstance(cause, OperationFailure):
                 text = text.split(" to execute command")[0]
-            raise CommandError(f"MongoDB failed: {text}. {self.after_failure}".strip()) from None
+            how = "did not answer" if isinstance(cause, ConnectionFailure) else "failed"
+            raise CommandError(f"MongoDB {how}: {text}. {self.after_failure}".strip()) from None

@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
 
+import bson
+from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -138,3 +140,8 @@ def _cipher(key: Key, salt: str) -> AESGCM:
 
 def _nonces() -> Iterator[bytes]:
     return (position.to_bytes(12) for position in itertools.count())
+
+
+def split(documents: bytes) -> list[RawBSONDocument]:
+    """A record's rows, still as bytes."""
+    return bson.decode_all(documents, DEFAULT_RAW_BSON_OPTIONS)

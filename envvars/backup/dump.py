@@ -2,20 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
-from pymongo.errors import OperationFailure
+from pymongo.errors import OperationFailure, PyMongoError
 
 from applications import access, audit, database
 from applications.actors import Actor
-from applications.errors import Conflict, Refusal
-from envvars.backup import contents, fence, rows
-from envvars.backup.archive import Manifest, Writer
+from applications.errors import Conflict, Refusal, Unavailable
+from envvars.backup import contents, fence
+from envvars.backup.archive import Manifest, Writer, split
 from envvars.models import Head
 from envvars.models.head import RESTORING
 from envvars.progress import Progress
@@ -41,7 +41,6 @@ def backup(actor: Actor, path: Path, progress: Progress) -> int:
     try:
         with _replacing(path) as file:
             count = _write(file, progress)
-            audit.record(actor, "backup.create", file=path.name, key_id=server_keyring().current.id)
     except OSError as error:
         raise Refusal(f"Cannot write {path}: {error.strerror}. No backup was made.") from None
     except OperationFailure as error:
@@ -51,6 +50,11 @@ def backup(actor: Actor, path: Path, progress: Progress) -> int:
             "Reading took longer than MongoDB keeps a snapshot. No backup was made. Raise its "
             "minSnapshotHistoryWindowInSeconds, or run the backup nearer to the database."
         ) from None
+    # Only now, since an alert takes this entry for a backup that can be restored.
+    try:
+        audit.record(actor, "backup.create", file=path.name, key_id=server_keyring().current.id)
+    except PyMongoError:
+        raise Unavailable(f"{path} is complete, but MongoDB took no audit entry for it.") from None
     return count
 
 
@@ -71,9 +75,11 @@ def _write(file: IO[bytes], progress: Progress) -> int:
         writer = Writer(file, server_keyring().current, Manifest(started, migrations, estimate))
         progress.begin("Writing the backup", estimate)
         for name in names:
-            for documents in rows.runs(database.collection(name), moment):
+            # As MongoDB sends them: many at a time, end to end.
+            runs: Iterable[Any] = database.collection(name).find_raw_batches(session=moment)
+            for documents in runs:
                 writer.add(name, documents)
-                added = len(rows.split(documents))
+                added = len(split(documents))
                 count += added
                 progress.advance(added)
     writer.finish()

@@ -5,7 +5,7 @@ at other times, and MongoDB enforces it: setting it waits for open transactions,
 on the other side of it is retried. It outlives a restore that dies, until the next one ends.
 """
 
-from pymongo.errors import OperationFailure
+from collections.abc import Callable
 
 from applications import abandoned, database
 from applications.database import Document
@@ -15,22 +15,22 @@ from envvars.backup import contents
 _VALIDATOR = {"a restore is under way": {"$exists": True}}
 # Every change writes an audit entry, so this collection alone decides, also for deletions.
 _AUDIT = AuditEntry._meta.db_table
-_WAIT_MILLISECONDS = 2000
-# LockTimeout and MaxTimeMSExpired.
-_GAVE_UP_WAITING = {24, 50}
 
 
 def is_up() -> bool:
     return database.collection(_AUDIT).options().get("validator") == _VALIDATOR
 
 
-def put_up() -> None:
+def put_up(check: Callable[[], None] = lambda: None) -> None:
+    """`check` is called before each step, and raises to stop."""
     for name in [_AUDIT, *_others()]:
+        check()
         _validate(name, _VALIDATOR)
 
 
-def take_down() -> None:
+def take_down(check: Callable[[], None] = lambda: None) -> None:
     for name in [*_others(), _AUDIT]:
+        check()
         _validate(name, {})
 
 
@@ -39,13 +39,4 @@ def _others() -> list[str]:
 
 
 def _validate(name: str, validator: Document) -> None:
-    live = database.collection(name).database
-    # This ends: MongoDB lets no transaction stay open for much over a minute.
-    while True:
-        try:
-            live.command("collMod", name, validator=validator, maxTimeMS=_WAIT_MILLISECONDS)
-            return
-        except OperationFailure as error:
-            if error.code not in _GAVE_UP_WAITING:
-                raise
-        abandoned.end_transactions(live.client)
+    abandoned.outwait(database.collection(name).database, {"collMod": name, "validator": validator})

@@ -2,7 +2,7 @@
 
 The backup is verified, loaded into a scratch database and migrated there. Then the fence stops all
 writers, the scratch copy takes in what must be kept and is published, and the live collections are
-made equal to it. Watchers follow only the published documents, which are replaced last, each whole.
+made equal to it.
 """
 
 import os
@@ -15,20 +15,15 @@ from typing import IO
 from applications import access, audit, database
 from applications.actors import Actor
 from applications.errors import Conflict, Refusal
-from envvars.backup import contents, fence, lease, republish, rows, staging, target, waiting
+from envvars.backup import fence, lease, loading, republish, scratch, target, waiting
 from envvars.backup.archive import BadBackup, Reader
-from envvars.backup.later import APPLICATIONS, AUDIT, MEMBERSHIPS, TOKENS, USERS, Later
+from envvars.backup.later import APPLICATIONS, TOKENS, USERS, Later
+from envvars.backup.swap import Swap
 from envvars.models import Head
-from envvars.models.head import RESTORING
 from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from envvars.signin import second_factors
-from runtime_watcher.protocol.published import COLLECTION as PUBLISHED
 from runtime_watcher.sealing import Keyring, SealError
-
-_HEADS = Head._meta.db_table
-# Swapped in one transaction, so that no token that stays valid is refused even for a moment.
-_ACCESS = [USERS, APPLICATIONS, MEMBERSHIPS, TOKENS]
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ def _verify(file: IO[bytes], keyring: Keyring, progress: Progress) -> None:
     for _ in reader:
         progress.advance(file.tell() - position)
         position = file.tell()
-    staging.check_not_newer(reader.manifest)
+    loading.check_not_newer(reader.manifest)
 
 
 def _check_may_overwrite(replace: bool) -> None:
@@ -92,33 +87,33 @@ def _restore(
     actor: Actor, reader: Reader, keyring: Keyring, progress: Progress, replace: bool
 ) -> Restored:
     time = reader.manifest.time
-    with lease.held(progress) as check_lease, staging.scratch() as scratch:
-        scratch.load(reader, progress)
-        later = Later(database.collection(Head).database, scratch.database)
+    with lease.held(progress) as held, scratch.claimed(held) as staged:
+        loading.load(staged, reader, progress)
+        later = Later(database.collection(Head).database, staged.database)
         _check_may_overwrite(replace)
         resumed = fence.is_up()
         try:
             progress.begin("Pausing writes")
-            fence.put_up()
-            if target.is_new():
-                target.keep_operator(later)
+            fence.put_up(held.check)
+            target.keep_operator(later, resumed)
             later.keep_all()
             waiting.keep_ended(later)
             republish.renew_heads(later, keyring)
-            with scratch.as_default():
+            with staged.as_default():
                 second_factors.reseal(keyring)
                 count = republish.publish_all(actor, time.isoformat(), progress)
                 audit.record(actor, "backup.restore", notable=True, backup_time=time.isoformat())
             removed = _made_since(later)
         except BaseException:
-            check_lease()
             if not resumed:
-                fence.take_down()
+                fence.take_down(held.check)
             raise
-        check_lease()
-        _swap(later, progress, reader.manifest.rows)
-        check_lease()
-        fence.take_down()
+        progress.begin("Replacing the data", reader.manifest.rows)
+        Swap(staged, progress).run()
+        # Had the scratch database gone before the last comparison, no write would have told.
+        staged.write_live(lambda: None)
+        fence.take_down(held.check)
+        target.forget_operator()
     return Restored(time, count, +later.kept, removed)
 
 
@@ -129,30 +124,3 @@ def _made_since(later: Later) -> Counter[str]:
         known = later.staged[name].distinct("_id")
         counts[label] = later.live[name].count_documents({"_id": {"$nin": known}})
     return +counts
-
-
-def _swap(later: Later, progress: Progress, total: int) -> None:
-    staged, live = later.staged, later.live
-    progress.begin("Replacing the data", total)
-    rows.add_absent(staged[AUDIT], live[AUDIT], progress.advance)
-    # From here until its head is replaced, reading an application's variables gets a 503.
-    mark = {"$set": {"stamp": RESTORING}}
-    for head in staged[_HEADS].find():
-        where = {"_id": head.pop("_id")}
-        del head["stamp"]
-        update = {**mark, "$setOnInsert": head}
-        live[_HEADS].update_one(where, update, upsert=True, bypass_document_validation=True)
-    live[_HEADS].update_many({}, mark, bypass_document_validation=True)
-
-    for name in contents.collections():
-        if name not in (AUDIT, _HEADS, *_ACCESS):
-            rows.mirror(staged[name], live[name], progress.advance)
-
-    def swap_access() -> None:
-        for name in _ACCESS:
-            rows.mirror(staged[name], live[name], progress.advance)
-
-    database.transact(swap_access)
-    for name in PUBLISHED, _HEADS:
-        rows.copy(staged[name], live[name], progress.advance)
-        rows.delete_absent(staged[name], live[name])

@@ -4,12 +4,16 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from applications import database
 from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Token, User
+from envvars.backup import lease
 from envvars.backup.later import TOKENS, USERS, Later
 from envvars.models import Revision
 from envvars.progress import Progress
 from envvars.rotation import keyring
+
+_OPERATOR = {"_id": "operator"}
 
 
 def prepare(progress: Progress) -> None:
@@ -39,14 +43,25 @@ def is_new() -> bool:
     )
 
 
-def keep_operator(later: Later) -> None:
+def keep_operator(later: Later, resumed: bool) -> None:
     """Keep the token of a new stack's client.env working, for the superuser of the same name."""
-    operator = later.live[USERS].find_one({"is_superuser": True})
-    if not operator or later.staged[USERS].find_one({"_id": operator["_id"]}):
+    # Noted, because after an interrupted restore the stack no longer looks new.
+    notes = later.live[lease.COLLECTION]
+    if not resumed:
+        forget_operator()
+    if is_new() and (first := later.live[USERS].find_one({"is_superuser": True})):
+        tokens = list(later.live[TOKENS].find({"application_id": None}))
+        notes.replace_one(_OPERATOR, {"user": first, "tokens": tokens}, upsert=True)
+    note = notes.find_one(_OPERATOR)
+    if not note or later.staged[USERS].find_one({"_id": note["user"]["_id"]}):
         return
-    heir = later.staged[USERS].find_one({"username": operator["username"]})
+    heir = later.staged[USERS].find_one({"username": note["user"]["username"]})
     if not heir:
-        later.staged[USERS].insert_one(heir := operator)
+        later.staged[USERS].insert_one(heir := note["user"])
     if heir["is_superuser"]:
-        for token in later.live[TOKENS].find({"application_id": None}):
+        for token in note["tokens"]:
             later.staged[TOKENS].insert_one({**token, "maker_id": heir["_id"]})
+
+
+def forget_operator() -> None:
+    database.collection(lease.COLLECTION).delete_one(_OPERATOR)

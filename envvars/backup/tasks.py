@@ -5,6 +5,7 @@ from celery import shared_task
 from django.conf import settings
 from django.utils import timezone
 
+from applications.errors import Refusal
 from envvars.backup import daily
 
 logger = logging.getLogger(__name__)
@@ -15,5 +16,9 @@ def daily_backup() -> None:
     if not settings.HYAC_BACKUP_DIR:
         return
     folder, today = Path(settings.HYAC_BACKUP_DIR), timezone.now().date()
-    if made := daily.back_up(folder, settings.HYAC_BACKUP_KEEP, today):
-        logger.info("Wrote the backup %s", made)
+    try:
+        if made := daily.back_up(folder, settings.HYAC_BACKUP_KEEP, today):
+            logger.info("Wrote the backup %s", made)
+    except (Refusal, OSError) as error:
+        # As text, since the log leaves out an exception's. These hold no value.
+        logger.error("The daily backup failed: %s", str(error))

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from applications import database
 from envvars import state as states
-from envvars.backup import contents, staging
+from envvars.backup import contents, lease, loading, scratch
 from envvars.backup.archive import Manifest
 from envvars.progress import Progress
 from envvars.reviews.models import Proposal
@@ -97,9 +97,9 @@ def assert_everything_opens(credentials):
 
 @each_release
 def test_a_stored_database_opens(folder, credentials):
-    with staging.scratch() as scratch:
-        scratch.load(Dump(folder), Progress())
-        with scratch.as_default():
+    with lease.held(Progress()) as held, scratch.claimed(held) as staged:
+        loading.load(staged, Dump(folder), Progress())
+        with staged.as_default():
             assert_everything_opens(credentials)
 
 

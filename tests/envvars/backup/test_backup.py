@@ -1,3 +1,4 @@
+import errno
 import stat
 from datetime import date
 
@@ -13,6 +14,7 @@ from envvars.backup.tasks import daily_backup
 from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from hyac_site.celery import SWEEPS
+from hyac_site.logs import JsonFormatter
 from runtime_watcher.sealing import Key
 
 
@@ -73,6 +75,23 @@ def test_an_expired_snapshot_is_explained_and_leaves_the_earlier_file(backup, ow
 def test_a_path_that_cannot_be_written_gets_one_line(backup, tmp_path, name):
     with pytest.raises(CommandError, match="No backup was made"):
         call_command("backup", tmp_path / name)
+
+
+def test_a_disk_that_fills_at_the_last_moment_is_not_audited_as_a_backup(backup, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(Refusal, match="No space left"):
+        backup.make()
+    assert not AuditEntry.objects.filter(action="backup.create").exists()
+
+
+def test_a_failed_daily_backup_logs_its_cause(db, settings, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    settings.HYAC_BACKUP_DIR = str(tmp_path / "file" / "daily")
+    daily_backup()
+    assert "Not a directory" in JsonFormatter().format(caplog.records[-1])
 
 
 def test_no_backup_is_made_during_a_restore(backup):

@@ -13,30 +13,16 @@ from applications import database, tokens
 from applications.errors import Conflict, Refusal, Restoring
 from applications.models import AuditEntry, User
 from envvars import lifecycle
-from envvars.backup import fence, lease, rows
+from envvars.backup import fence
 from envvars.backup.archive import Reader, Writer
+from envvars.backup.swap import Swap
 from envvars.models import Head
-from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring
 from tests.fixtures import SHOP, Caller, plain, published, snapshot
 
 pytestmark = pytest.mark.usefixtures("changes_keyring")
-
-
-class Died(Exception):
-    pass
-
-
-@pytest.fixture
-def changed(backup, owner):
-    """A backup at revision 2, and two revisions since."""
-    owner.write(A=plain("1"), B="2")
-    owner.write(A=plain("3"))
-    backup.make()
-    owner.write(A=plain("later"), C="new", unset=["B"])
-    owner.write(B="again")
 
 
 def wipe():
@@ -165,7 +151,10 @@ def test_a_backup_from_an_older_release_is_migrated(backup, changed):
     assert "first_reported_at" in database.collection("hyac_applications").find_one()
 
 
-def test_a_new_stack_needs_no_flag_and_its_operators_token_goes_on_working(backup, tmp_path):
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_new_stack_needs_no_flag_and_its_operators_token_goes_on_working(
+    backup, tmp_path, interrupted
+):
     def bootstrap():
         call_command("bootstrap", tmp_path / "client.env", "--demo")
         lines = dict(line.split("=", 1) for line in (tmp_path / "client.env").read_text().split())
@@ -176,6 +165,8 @@ def test_a_new_stack_needs_no_flag_and_its_operators_token_goes_on_working(backu
     backup.make()
     wipe()
     second = bootstrap()
+    if interrupted:
+        backup.die_at(COLLECTION)
 
     backup.restore(replace=False)
 
@@ -203,7 +194,7 @@ def test_what_was_made_since_goes_even_where_names_collide(backup, root, owner, 
 
 def test_at_every_step_clients_get_a_whole_state_or_503(backup, changed, owner, monkeypatch):
     old, new, answers = published(), {"A": "3", "B": "2"}, set()
-    write = rows._replace
+    write = Swap._write
 
     def observe():
         assert published() in (old, new)
@@ -214,15 +205,17 @@ def test_at_every_step_clients_get_a_whole_state_or_503(backup, changed, owner, 
         for response in (
             owner.put(f"{SHOP}/variables/X/", {"value": "1"}),
             owner.post(f"{SHOP}/tokens/", {"name": "x", "scope": "read"}),
+            owner.get(f"{SHOP}/export/?as=json"),
         ):
             assert response.status_code == 503
             assert "being restored" in response.json()["detail"]
 
-    def watched(target, documents):
-        write(target, documents)
-        pool.submit(observe).result()
+    def watched(swap, name, writes):
+        write(swap, name, writes)
+        if writes:
+            pool.submit(observe).result()
 
-    monkeypatch.setattr(rows, "_replace", watched)
+    monkeypatch.setattr(Swap, "_write", watched)
     with ThreadPoolExecutor(1) as pool:
         backup.restore()
     assert answers == {200, 503}
@@ -253,38 +246,3 @@ def test_a_write_that_began_before_the_fence_cannot_commit_behind_it(backup, own
         fenced.set()
         with pytest.raises(Restoring):
             write.result()
-
-
-@pytest.mark.parametrize("at", ["hyac_variables", "hyac_tokens", COLLECTION, "hyac_heads"])
-def test_a_restore_that_dies_halfway_is_finished_by_the_next(backup, owner, monkeypatch, at):
-    owner.write(A="1")
-    token, _ = tokens.create(owner.actor, "shop", "leaked", "read")
-    backup.make()
-    owner.write(A="2")
-    tokens.revoke(owner.actor, "shop", str(token.pk))
-    copy = rows.copy
-
-    def dying(source, target, advance):
-        if target.name == at:
-            raise Died
-        copy(source, target, advance)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(rows, "copy", dying)
-        with pytest.raises(Died):
-            backup.restore()
-    with pytest.raises(Restoring):
-        owner.write(B="lost")
-
-    backup.restore(replace=False)
-    token.refresh_from_db()
-    assert (published(), token.state) == ({"A": "1"}, "revoked")
-    assert owner.write(B="kept").revision == 2
-
-
-def test_only_one_restore_runs_and_a_dead_one_is_taken_over(backup, changed, short_lease):
-    with lease.held(Progress()), pytest.raises(Conflict, match="Another restore is running"):
-        backup.restore()
-
-    database.collection(lease.COLLECTION).insert_one({"_id": "restore", "holder": "dead"})
-    assert backup.restore().applications == 1

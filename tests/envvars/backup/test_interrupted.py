@@ -1,0 +1,143 @@
+"""Restores that die, stall or are stopped."""
+
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from applications import database, tokens
+from applications.actors import Actor
+from applications.errors import Conflict, Restoring
+from envvars.backup import fence, lease, restore
+from envvars.progress import Progress
+from runtime_watcher.protocol.published import COLLECTION
+from tests.fixtures import published
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.usefixtures("changes_keyring")
+
+STEPS = ["Loading the backup", "Pausing writes", "Publishing", "Replacing the data"]
+BACKED_UP = {"A": "3", "B": "2"}
+SHELL = Actor.system("manage.py", "command")
+
+
+class At(Progress):
+    """Calls `action` as a step begins."""
+
+    def __init__(self, step, action):
+        super().__init__(lambda line: line == f"{step} ..." and action())
+
+
+@pytest.fixture
+def stall(backup, changed, short_lease, monkeypatch, cleanup):
+    """Starts a restore that stops at a step, heartbeat and all. Returns a way to wake it."""
+    stalled, woken, leases = threading.Event(), threading.Event(), []
+    renew = lease.Lease.renew
+
+    def renew_unless_stalled(held):
+        leases.append(held)
+        if held is leases[0] and stalled.is_set():
+            assert woken.wait(60)
+        renew(held)
+
+    def start(step, then=lambda: None):
+        monkeypatch.setattr(lease.Lease, "renew", renew_unless_stalled)
+        progress = At(step, lambda: (stalled.set(), woken.wait(60), then()))
+        pool = cleanup.enter_context(ThreadPoolExecutor(1))
+        cleanup.callback(woken.set)
+        running = pool.submit(restore.restore, SHELL, backup.path, progress, replace=True)
+        assert stalled.wait(60)
+        return lambda: (woken.set(), running.exception())[1]
+
+    return start
+
+
+@pytest.mark.parametrize("at", ["hyac_variables", "hyac_tokens", COLLECTION, "hyac_heads"])
+def test_a_restore_that_dies_halfway_is_finished_by_the_next(backup, owner, at):
+    owner.write(A="1")
+    token, _ = tokens.create(owner.actor, "shop", "leaked", "read")
+    backup.make()
+    owner.write(A="2")
+    tokens.revoke(owner.actor, "shop", str(token.pk))
+
+    backup.die_at(at)
+    with pytest.raises(Restoring):
+        owner.write(B="lost")
+
+    backup.restore(replace=False)
+    token.refresh_from_db()
+    assert (published(), token.state) == ({"A": "1"}, "revoked")
+    assert owner.write(B="kept").revision == 2
+
+
+def test_only_one_restore_runs(backup, changed, short_lease):
+    with lease.held(Progress()), pytest.raises(Conflict, match="Another restore is running"):
+        backup.restore()
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_stalled_restore_that_wakes_after_its_successor_changes_nothing(
+    backup, stall, owner, everything, step
+):
+    wake = stall(step)
+    backup.restore()
+    owner.write(C="since")
+    before = everything()
+
+    assert isinstance(wake(), lease.TakenOver)
+
+    assert everything() == before
+    assert owner.write(D="on").revision == 4
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("then", [lambda: None, interrupt], ids=["goes on", "gets Ctrl-C"])
+@pytest.mark.parametrize("step", ["Loading the backup", "Publishing"])
+def test_a_stalled_restore_that_wakes_beside_its_successor_does_not_disturb_it(
+    backup, stall, owner, step, then
+):
+    wake = stall(step, then)
+
+    def wake_the_first():
+        assert wake()
+        assert fence.is_up()
+
+    restore.restore(SHELL, backup.path, At(STEPS[-1], wake_the_first), replace=True)
+
+    assert published() == BACKED_UP
+    assert owner.write(C="on").revision == 3
+
+
+def test_a_scratch_database_that_vanishes_takes_no_live_row_with_it(backup, changed, everything):
+    live, before = database.collection(COLLECTION).database, everything()
+    vanish = At(STEPS[-1], lambda: live.client.drop_database(f"{live.name}_restore"))
+
+    with pytest.raises(lease.TakenOver):
+        restore.restore(SHELL, backup.path, vanish, replace=True)
+
+    assert everything() == before
+
+
+def test_sigterm_before_the_data_is_replaced_lets_writes_go_on(
+    backup, changed, owner, spawn, site_environment, cleanup
+):
+    # An open transaction on a later collection keeps the restore at this step for some seconds.
+    client = database.collection(COLLECTION).database.client
+    session = cleanup.enter_context(client.start_session())
+    session.start_transaction()
+    database.collection("hyac_variables").find_one(session=session)
+    command = sys.executable, "manage.py", "restore", backup.path, "--replace"
+    running = spawn(*command, env=site_environment)
+    wait_until(fence.is_up)
+
+    running.send_signal(signal.SIGTERM)
+
+    assert running.wait() == 130
+    assert running.stderr[-1].startswith("CommandError: Interrupted.")
+    assert "Traceback" not in running.output
+    assert owner.write(D="on").revision == 5
