@@ -9,7 +9,7 @@ import base64
 import hmac
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -94,7 +94,7 @@ class Keyring:
     def unwrap_key(self, wrapped: str, owner: str) -> Key:
         return Key.parse(self.open(wrapped, owner, _WRAPPED_KEY_NAME))
 
-    def unwrap(self, key_id: str, wrapped_keys: Iterable[str], owner: str) -> Keyring:
+    def unwrap(self, key_id: str, wrapped_keys: Sequence[str], owner: str) -> Keyring:
         """A keyring that has key `key_id`: this one, or one made from a wrapped key."""
         if key_id in self.keys:
             return self
@@ -103,7 +103,7 @@ class Keyring:
                 key = self.unwrap_key(wrapped, owner)
                 if key.id == key_id:
                     return Keyring([key])
-        raise self._wrong_key(key_id, owner)
+        raise self._wrong_key(" or ".join([key_id, *map(key_id_of, wrapped_keys)]), owner)
 
     def _wrong_key(self, key_id: str, owner: str) -> WrongKey:
         return WrongKey(f"{owner} needs key {key_id}, and was given {', '.join(self.keys)}")

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem documents: `code` for programs, `detail` and `errors` for people."""
 
+import logging
 import sys
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
@@ -11,14 +12,18 @@ from django.views import defaults
 from rest_framework import exceptions
 
 from applications import database
-from applications.errors import Invalid, NotFound, Refusal, TooLarge, Unavailable
+from applications.errors import Invalid, NotFound, Refusal, Restoring, TooLarge, Unavailable
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
+from runtime_watcher.sealing import WrongKey
+
+logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _OUTAGE = (
     "MongoDB did not answer. Running programs keep their values. If this was a write, it may "
     "have been stored: repeat it with the same Idempotency-Key, or look at the history."
 )
+_OUTAGE_ON_A_PAGE = "MongoDB did not answer. Running programs keep their values. Try again shortly."
 
 
 def document(refusal: Refusal) -> dict[str, Any]:
@@ -57,7 +62,20 @@ def handle(error: Exception, _context: object) -> HttpResponse | None:
     if isinstance(error, exceptions.APIException):
         code = "unauthenticated" if error.status_code == 401 else error.default_code
         return respond(refusal_with(error.status_code, code.replace("_", "-"), str(error.detail)))
-    return respond(Unavailable(_OUTAGE)) if database.is_outage(error) else None
+    trouble = _trouble(error)
+    return respond(trouble) if trouble else None
+
+
+def _trouble(error: BaseException | None) -> Unavailable | None:
+    """What to tell of an error that is no fault of the request or of the code."""
+    if isinstance(error, Unavailable):
+        return error
+    if isinstance(error, WrongKey):
+        logger.error("HYAC_KEYRING lacks a key: %s.", str(error))
+        return Unavailable(f"This server's HYAC_KEYRING lacks a key: {error}. Nothing was changed.")
+    if database.is_fenced(error):
+        return Restoring()
+    return Unavailable(_OUTAGE) if database.is_outage(error) else None
 
 
 def invalid(error: exceptions.ValidationError) -> Invalid:
@@ -88,17 +106,14 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    error = sys.exception()
-    # A transaction in one of allauth's views ends here, since they know no refusals.
-    outage = database.is_outage(error) or isinstance(error, Unavailable)
+    # A refusal in one of allauth's views ends here too, since they know none.
+    trouble = _trouble(sys.exception())
     if _is_api(request):
         failure = refusal_with(500, "server-error", "The server failed. Its log has the cause.")
-        return respond(Unavailable(_OUTAGE) if outage else failure)
-    if outage:
-        text = "MongoDB did not answer. Running programs keep their values. Try again shortly."
-        text = error.detail if isinstance(error, Unavailable) else text
-        return _page(503, "Try again in a moment", text)
-    return defaults.server_error(request)
+        return respond(trouble or failure)
+    if not trouble:
+        return defaults.server_error(request)
+    return _page(503, "Try again in a moment", trouble.detail.replace(_OUTAGE, _OUTAGE_ON_A_PAGE))
 
 
 def too_large(request: HttpRequest) -> HttpResponse:

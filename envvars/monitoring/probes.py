@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 
 from django.db import DatabaseError
 from prometheus_client import REGISTRY, CollectorRegistry, generate_latest
@@ -11,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from pymongo.errors import PyMongoError
 
+from envvars.backup import fence
 from envvars.fleet import totals
 from envvars.fleet.pulse import Pulse
 from envvars.fleet.store import FleetUnavailable
@@ -34,6 +36,7 @@ class Probes:
         self._pulse = pulse
         self._fleet_registry = CollectorRegistry()
         self._fleet_registry.register(_FleetGauges())
+        self._fleet_registry.register(_RestoreGauge())
         self._fleet_text = b""
         self._next_count = 0.0
         self._counting = asyncio.Lock()
@@ -75,6 +78,12 @@ class _FleetGauges(Collector):
             ("instances_restart_needed", "Those that need a restart.", counted.restart_needed),
         ):
             yield GaugeMetricFamily(f"hyac_{name}", text, value)
+
+
+class _RestoreGauge(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        with suppress(PyMongoError):
+            yield GaugeMetricFamily("hyac_writes_paused", "By a restore.", int(fence.is_up()))
 
 
 def _json(code: int, **body: str) -> Answer:

@@ -53,7 +53,9 @@ class DirectSource:
         except PyMongoError as error:
             raise self._explain(error) from None
         except WrongKey as error:
-            raise Refused(f"wrong key: {error}; check HYAC_APP_KEY") from None
+            raise Refused(
+                f"wrong key: {error}; check HYAC_APP_KEY, or HYAC_KEYRING if you use that"
+            ) from None
         except SealError as error:
             raise ProtocolError(str(error)) from None
 

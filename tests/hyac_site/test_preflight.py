@@ -32,11 +32,13 @@ def test_a_wrong_keyring_stops_the_server_with_one_line(shop, start_server, sett
     assert f"sealed with key {Key.parse(settings.HYAC_KEYRING).id}" in line
 
 
-def test_a_wrong_keyring_stops_a_celery_worker(shop, spawn, site_environment):
+@pytest.mark.parametrize("keyring", [Key.generate().export(), "abc"], ids=["wrong", "malformed"])
+def test_a_bad_keyring_stops_a_celery_worker_with_one_line(shop, spawn, site_environment, keyring):
     command = sys.executable, "-m", "celery", "--app", "hyac_site.celery", "worker"
-    worker = spawn(*command, env={**site_environment, "HYAC_KEYRING": Key.generate().export()})
+    worker = spawn(*command, env={**site_environment, "HYAC_KEYRING": keyring})
     assert worker.wait() == 1
-    assert "error: the database is sealed with key" in worker.output
+    assert "HYAC_KEYRING" in worker.stderr[-1]
+    assert "Traceback" not in worker.output
 
 
 def test_an_absent_mongodb_is_waited_for_and_checked_once_it_answers(

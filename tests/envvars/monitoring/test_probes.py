@@ -3,6 +3,7 @@ from dataclasses import asdict
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from envvars.backup import fence
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.support.api import Api
 from tests.support.streams import Stream
@@ -23,6 +24,13 @@ def test_probes_need_no_login_and_no_known_host(server):
     assert get(server, "/health/live").json() == {"status": "ok"}
     well = {"status": "ok", "mongodb": "ok", "redis": "ok"}
     wait_until(lambda: get(server, "/health/ready").json() == well)
+
+
+def test_the_pause_of_a_restore_shows_in_the_metrics(server, cleanup):
+    wait_until(lambda: samples(server).get("hyac_writes_paused") == 0)
+    cleanup.callback(fence.take_down)
+    fence.put_up()
+    wait_until(lambda: samples(server).get("hyac_writes_paused") == 1)
 
 
 def test_metrics_count_listeners_deliveries_and_those_behind_and_name_nobody(server, shop, editor):

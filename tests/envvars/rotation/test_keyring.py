@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 from envvars import history, lifecycle
 from envvars.progress import Progress
 from envvars.rotation import app_keys, keyring
-from runtime_watcher.sealing import Key
+from runtime_watcher.sealing import Key, WrongKey
 from tests.fixtures import published
 
 pytestmark = pytest.mark.usefixtures("changes_keyring")
@@ -75,3 +75,16 @@ def test_a_new_key_needs_no_settings(spawn):
     command = spawn(sys.executable, "manage.py", "new_key")
     assert command.wait() == 0
     assert Key.parse(command.stdout[0])
+
+
+def test_a_server_that_lacks_the_rewrapped_key_names_it(editor, settings, changes_keyring):
+    old, new = settings.HYAC_KEYRING, Key.generate()
+    settings.HYAC_KEYRING = f"{new.export()},{old}"
+    call_command("keyring", "rewrap")
+    settings.HYAC_KEYRING = old
+
+    answer = editor.get("/api/v1/applications/shop/revisions/")
+
+    assert (answer.status_code, new.id in answer.json()["detail"]) == (503, True)
+    with pytest.raises(WrongKey, match=new.id):
+        published()
