@@ -18,6 +18,8 @@ from envvars.writing.plan import Plan, plan
 MAX_GROUPS = 20
 # A group's change is one transaction, which must end well within MongoDB's limit of 60 s.
 MAX_ATTACHED = 1000
+# Changed variables times attached applications.
+MAX_SPREAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,12 @@ def effects(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
     own = Effect(state, plan(state.contents, change_set))
     if not state.application.is_group or not own.makes_revision:
         return [own]
-    members = states.load_many(attached_to(state.application))
+    attached = attached_to(state.application)
+    if len(own.plan.changes) * len(attached) > MAX_SPREAD:
+        most = MAX_SPREAD // len(attached)
+        cause = f"a group of {len(attached)} applications takes at most {most} changes at once"
+        raise Invalid({"set": f"{cause}, and this has {len(own.plan.changes)}"})
+    members = states.load_many(attached)
     return [own, *(_inherited(actor, member, own) for member in members)]
 
 

@@ -166,3 +166,13 @@ def test_an_application_attached_during_changes_of_the_group_misses_none(root, g
 def test_a_mistaken_group_name_is_refused_and_not_taken_for_success(root, group):
     assert root.delete(f"{SHOP}/groups/sahred/").json()["errors"][0]["field"] == "group"
     assert root.get(f"{SHOP}/attached/").status_code == 409
+
+
+def test_a_change_that_would_spread_too_far_is_refused_before_it_starts(root, group, monkeypatch):
+    monkeypatch.setattr("envvars.writing.effects.MAX_SPREAD", 2)
+    root.write("shared", A="1", B="2")
+
+    answer = root.post("/api/v1/applications/shared/changes/", {"set": dict.fromkeys("XYZ", "1")})
+
+    assert (answer.status_code, "at most 2 changes" in answer.json()["detail"]) == (400, True)
+    assert published() == {"A": "1", "B": "2"}
