@@ -10,9 +10,10 @@ from runtime_watcher.protocol import limits
 from runtime_watcher.protocol.dotenv import ESCAPES_MEANT, PATH_OR_ESCAPE
 
 # The next entry as it is spelled, which the parser does not tell. Nothing here backtracks.
+# `export` is in an atomic group because, before Python 3.11.5, `(...)?+` keeps a failed match.
 _ENTRY = re.compile(
     r"""(?P<blank>\s*+)
-    (?:(?:export[^\S\n]++)?+(?P<key>[^=\n\#]*+)=[^\S\n]*+
+    (?:(?>(?:export[^\S\n]++)?)(?P<key>[^=\n\#]*+)=[^\S\n]*+
        (?:(?P<quoted>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')|(?P<bare>[^\n]*+))
        (?P<rest>[^\n]*+))?""",
     re.VERBOSE | re.DOTALL,

@@ -38,7 +38,10 @@ def test_other_virtual_environment_follows_and_keeps_its_sitecustomize(scripted,
         scripted, "--", *python, PROGRAMS / "probe.py", env={"PYTHONPATH": None}
     ).ready()
 
-    assert program.ask("sys.modules['sitecustomize'].OWN") is True
+    # Ours, unless this Python has one that comes first, as Debian's has.
+    where = "__import__('sitecustomize').__file__"
+    unwatched = subprocess.check_output([*python, "-I", "-c", f"print({where})"], text=True)
+    assert program.ask(where) == unwatched.strip()
     heavy = {"threading", "socket", "ssl", "ctypes", "typing", "logging", "select"}
     assert heavy.isdisjoint(program.ask("list(sys.modules)"))
     scripted.change({"GREETING": "changed"})
