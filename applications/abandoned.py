@@ -6,6 +6,7 @@ Ending one by mistake loses nothing: it is rolled back, and its owner tries agai
 
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from pymongo import MongoClient
@@ -43,11 +44,17 @@ def end_transactions(client: MongoClient[Any]) -> None:
         logger.warning("MongoDB would not end abandoned transactions (code %s).", error.code)
 
 
-def outwait(database: Database[Any], command: dict[str, Any]) -> None:
-    """Run a command that waits for every open transaction on its collection, as `drop` does."""
+def outwait(
+    database: Database[Any], command: dict[str, Any], check: Callable[[], None] = lambda: None
+) -> None:
+    """Run a command that waits for every open transaction on its collection, as `drop` does.
+
+    `check` is called before each attempt, and raises to stop.
+    """
     wait = _WAIT_MILLISECONDS
     # This ends: MongoDB lets no transaction stay open for much over a minute.
     while True:
+        check()
         try:
             database.command(command, maxTimeMS=wait)
             return

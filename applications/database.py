@@ -36,8 +36,9 @@ OUTAGE_RETRY_SECONDS = 2
 FIRST_QUERY_SECONDS: float = 4
 _FAILED_VALIDATION = 121
 _TOO_LARGE_FOR_CACHE = 388
-# A write conflict, a transaction that was taken for abandoned, and a cache that is full for now.
-_CONTENTION = {112, 251, 365}
+_WRITE_CONFLICT = 112
+_NO_SUCH_TRANSACTION = 251
+_CACHE_FULL = 365
 # What a command gets if it runs just as its transaction is taken for abandoned.
 _INTERRUPTED = 11601
 _STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}
@@ -80,7 +81,7 @@ def transact(work: Callable[[], T]) -> T:
                 raise Unavailable(
                     "MongoDB is busy or away. Nothing was changed; try again."
                 ) from error
-            conflict = _code(error) in _CONTENTION
+            conflict = _code(error) == _WRITE_CONFLICT
         if conflict and time.monotonic() - looked > abandoned.SUSPECT_SECONDS:
             abandoned.end_transactions(_connection().database.client)
             looked = time.monotonic()
@@ -97,11 +98,15 @@ def _patience(error: BaseException) -> float:
             "This change does not fit in MongoDB's cache, so nothing was changed. Change fewer "
             "variables at once, or give MongoDB more memory."
         ) from None
-    if _code(error) in _CONTENTION:
+    if _code(error) == _CACHE_FULL:
         return CONFLICT_RETRY_SECONDS
     cause = driver_error(error)
-    transient = cause and cause.has_error_label("TransientTransactionError")
-    return OUTAGE_RETRY_SECONDS if transient else 0
+    # Only this label promises that nothing was committed.
+    if not cause or not cause.has_error_label("TransientTransactionError"):
+        return 0
+    # A transaction that is no more may have been taken for abandoned.
+    contended = _code(error) in (_WRITE_CONFLICT, _NO_SUCH_TRANSACTION)
+    return CONFLICT_RETRY_SECONDS if contended else OUTAGE_RETRY_SECONDS
 
 
 def _attempt(work: Callable[[], T]) -> T:
@@ -167,7 +172,7 @@ def is_outage(error: BaseException | None) -> bool:
         isinstance(cause, ConnectionFailure)
         or is_fenced(cause)
         or cause.timeout
-        or _code(cause) == _INTERRUPTED
+        or _code(cause) in (_INTERRUPTED, _NO_SUCH_TRANSACTION)
         or any(map(cause.has_error_label, labels))
     )
 

@@ -66,5 +66,6 @@ class Restoring(Unavailable):
     def __init__(self) -> None:
         super().__init__(
             "A backup is being restored. Nothing was changed; try again shortly. If this lasts, "
-            "the restore was interrupted: run `manage.py restore` again."
+            "the restore was interrupted: run `manage.py restore` again, or give it up with "
+            "`manage.py resume_writes`."
         )

@@ -33,10 +33,10 @@ def required(name: str) -> str:
 
 def flag(name: str, default: bool) -> bool:
     """Strictly, so that a mistyped word cannot turn a protection off."""
-    word = env.str(name, "").strip().lower()
-    if word and word not in ConfigParser.BOOLEAN_STATES:
+    word = env.str(name, str(default)).strip().lower()
+    if word not in ConfigParser.BOOLEAN_STATES:
         raise ImproperlyConfigured(f"{name} takes true or false, without quotes.")
-    return ConfigParser.BOOLEAN_STATES[word] if word else default
+    return ConfigParser.BOOLEAN_STATES[word]
 
 
 def count(name: str, default: int) -> int:

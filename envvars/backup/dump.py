@@ -24,7 +24,10 @@ from envvars.sealed import server_keyring
 
 PARTIAL_SUFFIX = ".partial"
 _SNAPSHOT_TOO_OLD = 239
-_UNDER_RESTORE = "A restore is under way, or was interrupted. Finish it before you make a backup."
+_UNDER_RESTORE = (
+    "A restore is under way, or was interrupted. Before you make a backup, finish it, or give it "
+    "up with `manage.py resume_writes`."
+)
 
 
 def backup(actor: Actor, path: Path, progress: Progress) -> int:

@@ -2,7 +2,7 @@
 
 The fence is a validator that no document passes, on every collection. So it costs a write nothing
 at other times, and MongoDB enforces it: setting it waits for open transactions, and one that began
-on the other side of it is retried. It outlives a restore that dies, until the next one ends.
+on the other side of it is retried. It outlives a restore that dies.
 """
 
 from collections.abc import Callable
@@ -18,25 +18,26 @@ _AUDIT = AuditEntry._meta.db_table
 
 
 def is_up() -> bool:
-    return database.collection(_AUDIT).options().get("validator") == _VALIDATOR
+    """Also if only a part of it is."""
+    found = database.collection(_AUDIT).database.list_collections()
+    return any(each["options"].get("validator") == _VALIDATOR for each in found)
 
 
 def put_up(check: Callable[[], None] = lambda: None) -> None:
-    """`check` is called before each step, and raises to stop."""
+    """`check` is called before each command, and raises to stop."""
     for name in [_AUDIT, *_others()]:
-        check()
-        _validate(name, _VALIDATOR)
+        _validate(name, _VALIDATOR, check)
 
 
 def take_down(check: Callable[[], None] = lambda: None) -> None:
     for name in [*_others(), _AUDIT]:
-        check()
-        _validate(name, {})
+        _validate(name, {}, check)
 
 
 def _others() -> list[str]:
     return [name for name in contents.collections() if name != _AUDIT]
 
 
-def _validate(name: str, validator: Document) -> None:
-    abandoned.outwait(database.collection(name).database, {"collMod": name, "validator": validator})
+def _validate(name: str, validator: Document, check: Callable[[], None]) -> None:
+    command = {"collMod": name, "validator": validator}
+    abandoned.outwait(database.collection(name).database, command, check)

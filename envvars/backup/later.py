@@ -14,6 +14,7 @@ from pymongo.database import Database
 
 from applications.database import Document
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
+from envvars.backup.scratch import Scratch
 from envvars.offboarding.sightings import OFFBOARD
 from envvars.webhooks.models import Message, Webhook
 
@@ -37,7 +38,7 @@ _RANK = [None, Role.VIEWER, Role.EDITOR, Role.OWNER]
 @dataclass
 class Later:
     live: Database[Document]
-    staged: Database[Document]
+    staged: Scratch
     # How often each thing was done, to tell the operator.
     kept: Counter[str] = field(default_factory=Counter)
 

@@ -13,7 +13,7 @@ from envvars.progress import Progress
 
 
 def load(scratch: Scratch, reader: Reader, progress: Progress) -> None:
-    applied, staged = reader.manifest.migrations, scratch.database
+    applied = reader.manifest.migrations
     with scratch.as_default():
         older = [step for step in _plan() if _name(step) in applied]
         outdated = len(older) < len(_plan())
@@ -21,14 +21,15 @@ def load(scratch: Scratch, reader: Reader, progress: Progress) -> None:
             progress.begin("Preparing for a backup from an older release")
             _migrate(older)
             # The backup has its own copy of any rows that the migrations made.
-            for name in staged.list_collection_names(filter={"name": {"$regex": "^hyac_"}}):
-                staged[name].delete_many({})
+            ours = {"name": {"$regex": "^hyac_"}}
+            for name in scratch.database.list_collection_names(filter=ours):
+                scratch[name].delete_many({})
         else:
             database.collection(Variable).create_index("application_id")
         progress.begin("Loading the backup", reader.manifest.rows)
         for name, documents in reader:
             loaded = split(documents)
-            staged[name].insert_many(loaded)
+            scratch[name].insert_many(loaded)
             progress.advance(len(loaded))
         if outdated:
             progress.begin("Migrating the backup")

@@ -14,16 +14,17 @@ from typing import IO
 
 from applications import access, audit, database
 from applications.actors import Actor
-from applications.errors import Conflict, Refusal
-from envvars.backup import fence, lease, loading, republish, scratch, target, waiting
+from applications.errors import Conflict, Refusal, TooLarge, Unavailable
+from envvars.backup import fence, lease, loading, republish, scratch, swap, target, waiting
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.later import APPLICATIONS, TOKENS, USERS, Later
-from envvars.backup.swap import Swap
 from envvars.models import Head
 from envvars.progress import Progress
 from envvars.sealed import server_keyring
 from envvars.signin import second_factors
 from runtime_watcher.sealing import Keyring, SealError
+
+_HALF_REPLACED = "The data may be half replaced, so writes stay paused. Run the restore again."
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,17 @@ def restore(
         ) from None
 
 
+def resume_writes(actor: Actor, progress: Progress) -> None:
+    """Lift the pause of a restore that died before it replaced anything."""
+    access.require_superuser(actor)
+    with lease.held(progress) as held:
+        if swap.is_unfinished():
+            raise Conflict(_HALF_REPLACED)
+        if fence.is_up():
+            fence.take_down(held.check)
+            audit.record(actor, "backup.resume_writes", notable=True)
+
+
 def _verify(file: IO[bytes], keyring: Keyring, progress: Progress) -> None:
     reader = Reader(file, keyring)
     progress.begin("Verifying the file", os.fstat(file.fileno()).st_size)
@@ -76,7 +88,7 @@ def _verify(file: IO[bytes], keyring: Keyring, progress: Progress) -> None:
 
 
 def _check_may_overwrite(replace: bool) -> None:
-    if not (replace or fence.is_up() or target.is_new()):
+    if not (replace or swap.is_unfinished() or target.is_new()):
         raise Conflict(
             "The database holds data. To put the backup in its place, add --replace. "
             "Nothing was changed."
@@ -89,9 +101,9 @@ def _restore(
     time = reader.manifest.time
     with lease.held(progress) as held, scratch.claimed(held) as staged:
         loading.load(staged, reader, progress)
-        later = Later(database.collection(Head).database, staged.database)
+        later = Later(database.collection(Head).database, staged)
         _check_may_overwrite(replace)
-        resumed = fence.is_up()
+        resumed = swap.is_unfinished()
         try:
             progress.begin("Pausing writes")
             fence.put_up(held.check)
@@ -109,9 +121,11 @@ def _restore(
                 fence.take_down(held.check)
             raise
         progress.begin("Replacing the data", reader.manifest.rows)
-        Swap(staged, progress).run()
-        # Had the scratch database gone before the last comparison, no write would have told.
-        staged.write_live(lambda: None)
+        try:
+            swap.Swap(staged, progress).run()
+        except (TooLarge, Unavailable) as error:
+            # Their own words are about one transaction, and say that nothing was changed.
+            raise Unavailable(f"MongoDB was busy or away. {_HALF_REPLACED}") from error
         fence.take_down(held.check)
         target.forget_operator()
     return Restored(time, count, +later.kept, removed)

@@ -3,17 +3,20 @@
 Every restore uses the same one, since its name is in MongoDB's roles. A restore that stalls may
 therefore wake to find it emptied, or filled by its successor. Two guards keep that harmless:
 
-- Its client checks the lease before each command.
+- Its client checks the lease before each command. Writes are transactions, so that one that the
+  network delivers late still lacks its commit.
 - It marks the database as its own, and each write to the live data commits only together with a
   write to that mark. The mark is dropped first, so a copy of half a database never commits.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from django.db import connections
 from pymongo import MongoClient, monitoring
+from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import PyMongoError
 
@@ -56,6 +59,10 @@ class Scratch:
         finally:
             connections["default"] = live
 
+    def __getitem__(self, name: str) -> Any:
+        """A collection, each of whose writes is a transaction."""
+        return _Rows(self, self.database[name])
+
     def write_live(self, work: Callable[[], object]) -> None:
         """Run `work` in a transaction that commits only if the scratch database is still ours."""
 
@@ -80,6 +87,23 @@ def claimed(lease: Lease) -> Iterator[Scratch]:
         # If MongoDB is away, the next restore drops it.
         with contextlib.suppress(PyMongoError, _Halt), scratch.database.client:
             scratch.drop()
+
+
+class _Rows:
+    _WRITES = ("insert_", "update_", "replace_", "delete_", "find_one_and_")
+
+    def __init__(self, scratch: Scratch, collection: Collection[Document]) -> None:
+        self._scratch, self._collection = scratch, collection
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._collection, name)
+        return partial(self._write, method) if name.startswith(self._WRITES) else method
+
+    def _write(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        with self._scratch.as_default():
+            return database.transact(
+                lambda: method(*arguments, **options, session=database.session())
+            )
 
 
 class _Halt(BaseException):

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
-from pymongo import DeleteMany, ReplaceOne, UpdateOne
+from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 
 from applications import database
-from envvars.backup import contents
-from envvars.backup.later import APPLICATIONS, AUDIT, MEMBERSHIPS, TOKENS, USERS
+from envvars.backup import contents, lease
+from envvars.backup.later import APPLICATIONS, AUDIT, CREDENTIALS, MEMBERSHIPS, TOKENS, USERS
 from envvars.backup.scratch import Scratch
 from envvars.models import Head
 from envvars.models.head import RESTORING
@@ -19,10 +19,17 @@ from envvars.progress import Progress
 from runtime_watcher.protocol.published import COLLECTION as PUBLISHED
 
 _HEADS = Head._meta.db_table
-# Swapped in one transaction, so that no token that stays valid is refused even for a moment.
-_ACCESS = [USERS, APPLICATIONS, MEMBERSHIPS, TOKENS]
+# Swapped in one transaction, so that no token that stays valid is refused even for a moment, and
+# the restore after an interrupted one still finds today's ways of signing in.
+_ACCESS = [USERS, APPLICATIONS, MEMBERSHIPS, TOKENS, *CREDENTIALS]
+_BEGUN = {"_id": "swap"}
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
+
+
+def is_unfinished() -> bool:
+    """Whether the live data is part old and part new, so that only a restore can mend it."""
+    return bool(database.collection(lease.COLLECTION).find_one(_BEGUN))
 
 
 class Swap:
@@ -32,6 +39,7 @@ class Swap:
 
     def run(self) -> None:
         """Watchers follow only the published documents, which are replaced last, each whole."""
+        self._write(lease.COLLECTION, [ReplaceOne(_BEGUN, _BEGUN, upsert=True)])
         self._add_absent(AUDIT)
         self._mark_heads()
         for name in contents.collections():
@@ -41,6 +49,8 @@ class Swap:
         for name in PUBLISHED, _HEADS:
             self._copy(name)
             self._delete_absent(name)
+        # This also fails if the scratch database went after the last write.
+        self._delete(lease.COLLECTION, [_BEGUN["_id"]])
 
     def _mark_heads(self) -> None:
         """From here until its head is replaced, reading an application's variables gets a 503."""
@@ -59,16 +69,19 @@ class Swap:
         staged = self._staged(name)
         for compared, absent in _only_in(staged.find({}, ["_id"]), _live(name)):
             for batch in _batches(staged.find({"_id": {"$in": absent}})):
-                self._replace(name, batch)
+                self._write(name, [*map(InsertOne, batch)])
             self._advance(compared)
 
     def _mirror(self, *names: str) -> None:
         """A row that is the same in both is never touched."""
         for name in names:
-            # All that differs goes first, so that no row collides with an old one in an index.
             self._delete_absent(name)
-            for batch in _batches(self._staged(name).find()):
-                self._delete(name, [pk for pk, same in _compare(batch, name).items() if not same])
+            # A row that differs goes first only where it could collide with another. The restore
+            # after an interrupted one needs the others, to know what has ended since the backup.
+            if _has_unique_index(name):
+                for batch in _batches(self._staged(name).find()):
+                    same = _compare(batch, name)
+                    self._delete(name, [pk for pk in same if not same[pk]])
             self._copy(name)
 
     def _delete_absent(self, name: str) -> None:
@@ -79,11 +92,10 @@ class Swap:
     def _copy(self, name: str) -> None:
         for batch in _batches(self._staged(name).find()):
             same = _compare(batch, name)
-            self._replace(name, [row for row in batch if not same.get(row["_id"])])
+            new = [InsertOne(row) for row in batch if row["_id"] not in same]
+            changed = [row for row in batch if not same.get(row["_id"], True)]
+            self._write(name, [*new, *(ReplaceOne({"_id": row["_id"]}, row) for row in changed)])
             self._advance(len(batch))
-
-    def _replace(self, name: str, rows: list[RawBSONDocument]) -> None:
-        self._write(name, [ReplaceOne({"_id": row["_id"]}, row, upsert=True) for row in rows])
 
     def _delete(self, name: str, pks: list[Any]) -> None:
         self._write(name, [DeleteMany({"_id": {"$in": pks}})] if pks else [])
@@ -103,6 +115,10 @@ class Swap:
 
 def _live(name: str) -> Collection[RawBSONDocument]:
     return database.collection(name).with_options(codec_options=DEFAULT_RAW_BSON_OPTIONS)
+
+
+def _has_unique_index(name: str) -> bool:
+    return any(index.get("unique") for index in database.collection(name).list_indexes())
 
 
 def _only_in(rows: Iterable[Any], other: Collection[Any]) -> Iterator[tuple[int, list[Any]]]:

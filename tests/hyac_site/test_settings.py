@@ -25,6 +25,7 @@ def load(monkeypatch):
     [
         ("HYAC_REQUIRE_SECOND_FACTOR", "ture"),
         ("HYAC_REQUIRE_SECOND_FACTOR", '"true"'),
+        ("HYAC_OIDC_CREATE_USERS", ""),
         ("HYAC_LOCKOUT_FAILURES", "0"),
         ("HYAC_LOCKOUT_MINUTES", "15m"),
         ("HYAC_BACKUP_KEEP", "-1"),

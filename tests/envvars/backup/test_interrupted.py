@@ -1,19 +1,29 @@
 """Restores that die, stall or are stopped."""
 
+import itertools
 import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from unittest import mock
 
 import pytest
+from allauth.mfa.models import Authenticator
+from allauth.mfa.totp.internal.auth import TOTP
+from django.core.management import CommandError, call_command
+from django.utils import timezone
 
-from applications import database, tokens
+from applications import abandoned, database, tokens
 from applications.actors import Actor
-from applications.errors import Conflict, Restoring
-from envvars.backup import fence, lease, restore
+from applications.errors import Conflict, Restoring, Unavailable
+from envvars.backup import fence, lease, restore, scratch
+from envvars.backup.swap import Swap
 from envvars.progress import Progress
+from envvars.schedules.models import Schedule
+from envvars.signin import second_factors
 from runtime_watcher.protocol.published import COLLECTION
-from tests.fixtures import published
+from tests.fixtures import SHOP, published
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("changes_keyring")
@@ -72,6 +82,74 @@ def test_a_restore_that_dies_halfway_is_finished_by_the_next(backup, owner, at):
     assert owner.write(B="kept").revision == 2
 
 
+@pytest.mark.parametrize("at", ["hyac_schedules", "mfa_authenticator"])
+def test_the_next_still_keeps_a_cancellation_and_a_second_factor(backup, owner, at):
+    later = (timezone.now() + timedelta(hours=1)).isoformat()
+    made = owner.post(f"{SHOP}/schedules/", {"set": {"A": "1"}, "at": later}).json()
+    app = TOTP.activate(owner.user, "A" * 32).instance
+    backup.make()
+    owner.post(f"{SHOP}/schedules/{made['id']}/cancel/")
+    # As a rewrap does, so that the restore has a row to rewrite.
+    with mock.patch.object(second_factors, "reseal", side_effect=lambda _: _touch(app)):
+        backup.die_at(at)
+
+    backup.restore()
+
+    assert Schedule.objects.get().state == "cancelled"
+    assert Authenticator.objects.count() == 1
+
+
+def _touch(app):
+    Authenticator.objects.filter(pk=app.pk).update(last_used_at=timezone.now())
+
+
+def test_a_restore_is_given_up_only_while_the_data_is_whole(backup, changed, owner):
+    fence.put_up()
+    with pytest.raises(Conflict, match="add --replace"):
+        backup.restore(replace=False)
+    call_command("resume_writes")
+    assert owner.write(D="on").revision == 5
+
+    backup.die_at(COLLECTION)
+    with pytest.raises(CommandError, match="half replaced"):
+        call_command("resume_writes")
+    assert fence.is_up()
+
+
+def test_an_outage_while_replacing_never_says_that_nothing_was_changed(backup, changed):
+    with (
+        mock.patch.object(Swap, "_copy", side_effect=Unavailable("Nothing was changed.")),
+        pytest.raises(CommandError, match=r"^MongoDB was busy or away\. The data may be half"),
+    ):
+        call_command("restore", backup.path, "--replace")
+
+
+def test_a_write_to_the_scratch_database_commits_only_under_the_lease(db, monkeypatch):
+    with pytest.raises(lease.TakenOver), lease.held(Progress()) as held:  # noqa: PT012, SIM117
+        with scratch.claimed(held) as staged:
+            staged["hyac_variables"].insert_one({"_id": "in time"})
+            # It is lost once the next write has been sent.
+            lost = itertools.chain([None], itertools.repeat(lease.TakenOver()))
+            monkeypatch.setattr(held, "check", mock.Mock(side_effect=lost))
+            staged["hyac_variables"].insert_one({"_id": "late"})
+
+    client = database.collection(COLLECTION).database.client
+    assert client[staged.database.name].hyac_variables.distinct("_id") == ["in time"]
+    abandoned.outwait(client[staged.database.name], {"dropDatabase": 1})
+
+
+def test_the_pause_is_not_tried_again_once_the_lease_is_lost(backup, shop, cleanup):
+    audit = database.collection("hyac_audit")
+    session = cleanup.enter_context(audit.database.client.start_session())
+    session.start_transaction()
+    audit.find_one(session=session)
+
+    with pytest.raises(lease.TakenOver):
+        fence.put_up(mock.Mock(side_effect=[None, lease.TakenOver()]))
+
+    assert not fence.is_up()
+
+
 def test_only_one_restore_runs(backup, changed, short_lease):
     with lease.held(Progress()), pytest.raises(Conflict, match="Another restore is running"):
         backup.restore()
@@ -104,7 +182,7 @@ def test_a_stalled_restore_that_wakes_beside_its_successor_does_not_disturb_it(
     wake = stall(step, then)
 
     def wake_the_first():
-        assert wake()
+        assert isinstance(wake(), lease.TakenOver | KeyboardInterrupt)
         assert fence.is_up()
 
     restore.restore(SHELL, backup.path, At(STEPS[-1], wake_the_first), replace=True)

@@ -242,7 +242,7 @@ def test_a_write_that_began_before_the_fence_cannot_commit_behind_it(backup, own
     with ThreadPoolExecutor(2) as pool:
         write = pool.submit(database.transact, slow_write)
         assert began.wait(60)
-        fence._validate("hyac_audit", fence._VALIDATOR)
+        fence._validate("hyac_audit", fence._VALIDATOR, lambda: None)
         fenced.set()
         with pytest.raises(Restoring):
             write.result()

@@ -2,6 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import bson
 import pytest
+from pymongo.client_session import ClientSession
+from pymongo.errors import OperationFailure
 
 from applications import database
 from applications.errors import Invalid
@@ -82,6 +84,21 @@ def test_a_change_too_large_for_the_cache_is_refused_and_a_full_cache_is_waited_
     answer = editor.post(f"{SHOP}/changes/", {"set": {"A": "1"}})
 
     assert (answer.status_code, published()) == (status, after)
+
+
+def test_a_commit_that_may_have_happened_is_never_repeated(editor, monkeypatch):
+    commit_transaction = ClientSession.commit_transaction
+
+    def commit_and_lose_track(session):
+        commit_transaction(session)
+        raise OperationFailure("no such transaction, and no majority to say so for sure", 251)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ClientSession, "commit_transaction", commit_and_lose_track)
+        answer = editor.post(f"{SHOP}/changes/", {"set": {"A": "1"}})
+
+    assert (answer.status_code, "may have been stored" in answer.json()["detail"]) == (503, True)
+    assert Revision.objects.count() == 1
 
 
 def test_a_server_sees_what_another_server_wrote(editor, monkeypatch):

@@ -1,0 +1,14 @@
+from typing import Any
+
+from envvars.backup.restore import resume_writes
+from envvars.progress import Progress
+from envvars.shell import ServiceCommand
+
+
+class Command(ServiceCommand):
+    help = "Give up a restore that died before it replaced any data, and let writes go on."
+    after_failure = "Run this command again."
+
+    def handle(self, *args: str, **options: Any) -> None:
+        resume_writes(self.actor, Progress(lambda line: self.stderr.write(line, str)))
+        self.stdout.write("Writes are not paused.")
