@@ -7,7 +7,7 @@ import django_stubs_ext
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
-from hyac_site import no_gis  # noqa: F401
+from hyac_site import quick_start  # noqa: F401
 from hyac_site.configuration import count, env, networks, required, web_address, words
 from hyac_site.signin_settings import *  # noqa: F403
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES

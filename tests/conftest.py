@@ -49,6 +49,7 @@ new ones.
 """
 
 import contextlib
+import gc
 import importlib.util
 import os
 import resource
@@ -80,6 +81,8 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # Else much of a run goes to looking for garbage among the imported modules.
+    gc.set_threshold(50_000)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 64000), most_files))
     if worker := getattr(config, "workerinput", None):

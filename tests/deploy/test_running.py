@@ -28,6 +28,7 @@ WATCH = [sys.executable, "-m", "runtime_watcher", "--", sys.executable, "-m", "t
 WATCH += ["COUNT", "hot"]
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
+user root root;  # Only root reads this. The default group may not exist.
 http {
     access_log off; client_body_temp_path body; proxy_temp_path proxy;
     fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;

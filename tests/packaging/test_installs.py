@@ -59,10 +59,23 @@ def test_watcher_alone_applies_a_change(install, elsewhere, stack):
     assert_change_arrives(elsewhere, installed, stack, app_id)
 
 
-def test_server_runs_its_stack_panel_and_commands(install, elsewhere, tmp_path, page):
+def install_server(install):
     installed = install("hyac-env", "")
     packages = ["applications", "envvars", "hyac_cli", "hyac_site", "runtime_watcher"]
     assert missing_files(installed, *packages) <= {"runtime_watcher/pyproject.toml"}
+    return installed
+
+
+@pytest.mark.parametrize("install", ["git"], indirect=True)
+def test_server_from_git_has_every_file_and_command(install, elsewhere):
+    installed = install_server(install)
+    for command in ["hyac-env", "new_key"], ["hyac", "--help"], ["hyac-watch", "--help"]:
+        assert elsewhere(installed.bin / command[0], command[1]).wait() == 0
+
+
+@pytest.mark.parametrize("install", ["wheel"], indirect=True)
+def test_server_runs_its_stack_panel_and_commands(install, elsewhere, tmp_path, page):
+    installed = install_server(install)
     launcher = elsewhere(installed.bin / "hyac-env", "start", "--port", free_port())
     launcher.wait_for("Ctrl-C stops", timeout=200)
     client = read_variables(tmp_path / "home" / ".data" / "client.env")

@@ -12,6 +12,7 @@ from tests.support.waiting import wait_until
 CONFIGURATION = """
 daemon off;
 master_process off;
+user root root;  # Only root reads this. The default group may not exist.
 pid nginx.pid;
 events {{}}
 http {{
