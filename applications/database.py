@@ -6,7 +6,7 @@ in the same transaction, without that cost.
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import UTC
 from typing import Any, TypeVar
 
@@ -16,14 +16,11 @@ from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 from pymongo.errors import (
-    ClientBulkWriteException,
-    ConnectionFailure,
-    OperationFailure,
     PyMongoError,
 )
 from pymongo.read_concern import ReadConcern
 
-from applications import abandoned
+from applications import abandoned, mongo_errors
 from applications.errors import Restoring, TooLarge, Unavailable
 
 T = TypeVar("T")
@@ -34,13 +31,6 @@ CONFLICT_RETRY_SECONDS = 30
 OUTAGE_RETRY_SECONDS = 2
 # For a request's first query. On a silent connection, the driver's retries would take 15 s.
 FIRST_QUERY_SECONDS: float = 4
-_FAILED_VALIDATION = 121
-_TOO_LARGE_FOR_CACHE = 388
-_WRITE_CONFLICT = 112
-_NO_SUCH_TRANSACTION = 251
-_CACHE_FULL = 365
-# What a command gets if it runs just as its transaction is taken for abandoned.
-_INTERRUPTED = 11601
 _STORED_AS_GIVEN = {models.JSONField, models.CharField, models.TextField, models.BooleanField}
 
 
@@ -81,7 +71,7 @@ def transact(work: Callable[[], T]) -> T:
                 raise Unavailable(
                     "MongoDB is busy or away. Nothing was changed; try again."
                 ) from error
-            conflict = _code(error) == _WRITE_CONFLICT
+            conflict = mongo_errors.code_of(error) == mongo_errors.WRITE_CONFLICT
         if conflict and time.monotonic() - looked > abandoned.SUSPECT_SECONDS:
             abandoned.end_transactions(_connection().database.client)
             looked = time.monotonic()
@@ -91,21 +81,22 @@ def transact(work: Callable[[], T]) -> T:
 
 def _patience(error: BaseException) -> float:
     """For how many seconds to try again after this error. It may raise the refusal that it is."""
-    if is_fenced(error):
+    if mongo_errors.is_fenced(error):
         raise Restoring from None
-    if _code(error) == _TOO_LARGE_FOR_CACHE:
+    code = mongo_errors.code_of(error)
+    if code == mongo_errors.TOO_LARGE_FOR_CACHE:
         raise TooLarge(
             "This change does not fit in MongoDB's cache, so nothing was changed. Change fewer "
             "variables at once, or give MongoDB more memory."
         ) from None
-    if _code(error) == _CACHE_FULL:
+    if code == mongo_errors.CACHE_FULL:
         return CONFLICT_RETRY_SECONDS
-    cause = driver_error(error)
+    cause = mongo_errors.driver_error(error)
     # Only this label promises that nothing was committed.
     if not cause or not cause.has_error_label("TransientTransactionError"):
         return 0
     # A transaction that is no more may have been taken for abandoned.
-    contended = _code(error) in (_WRITE_CONFLICT, _NO_SUCH_TRANSACTION)
+    contended = code in (mongo_errors.WRITE_CONFLICT, mongo_errors.NO_SUCH_TRANSACTION)
     return CONFLICT_RETRY_SECONDS if contended else OUTAGE_RETRY_SECONDS
 
 
@@ -136,45 +127,6 @@ def hold(row: models.Model) -> None:
     where = {str(row._meta.pk.column): row._meta.pk.get_db_prep_save(row.pk, _connection())}
     for operator in "$set", "$unset":
         collection(type(row)).update_one(where, {operator: {"held": True}}, session=session())
-
-
-def driver_error(error: BaseException | None) -> PyMongoError | None:
-    """What pymongo raised, from under the wrappers of the ORM and of a bulk write."""
-    if isinstance(error, DatabaseError):
-        return driver_error(error.__cause__)
-    if isinstance(error, ClientBulkWriteException):
-        cause = error.error
-        if isinstance(cause, Mapping):
-            return OperationFailure(cause.get("errmsg", ""), cause.get("code"), cause)
-        return driver_error(cause) or error
-    return error if isinstance(error, PyMongoError) else None
-
-
-def _code(error: BaseException | None) -> int | None:
-    """MongoDB's number for the error or, in a bulk write, for that of the first row to fail."""
-    cause = driver_error(error)
-    if not isinstance(cause, OperationFailure):
-        return None
-    failures = (cause.details or {}).get("writeErrors")
-    return int(failures[0]["code"]) if failures else cause.code
-
-
-def is_fenced(error: BaseException | None) -> bool:
-    """Whether a restore kept this write out. No collection has a validator at any other time."""
-    return _code(error) == _FAILED_VALIDATION
-
-
-def is_outage(error: BaseException | None) -> bool:
-    """Whether MongoDB is away or between primaries, as opposed to our query being wrong."""
-    cause = driver_error(error)
-    labels = ("TransientTransactionError", "UnknownTransactionCommitResult", "RetryableWriteError")
-    return cause is not None and (
-        isinstance(cause, ConnectionFailure)
-        or is_fenced(cause)
-        or cause.timeout
-        or _code(cause) in (_INTERRUPTED, _NO_SUCH_TRANSACTION)
-        or any(map(cause.has_error_label, labels))
-    )
 
 
 def find(model: type[M], query: Document, **options: Any) -> Iterator[M]:

@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
-from applications import database
+from applications import mongo_errors
 from applications.actors import Actor
 from applications.errors import Refusal
 from runtime_watcher.sealing import SealError
@@ -47,7 +47,7 @@ class ServiceCommand(BaseCommand):
         except (Refusal, SealError) as error:
             raise CommandError(str(error)) from None
         except (PyMongoError, DatabaseError) as error:
-            cause = database.driver_error(error) or error
+            cause = mongo_errors.driver_error(error) or error
             # Without the driver's appendix, which lists the whole topology or the whole command.
             text = str(cause).split(", Timeout:")[0].split(", full error:")[0]
             if isinstance(cause, OperationFailure):

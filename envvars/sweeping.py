@@ -2,7 +2,7 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from applications import database
+from applications import mongo_errors
 
 logger = logging.getLogger(__name__)
 
@@ -13,6 +13,6 @@ def each(pks: Iterable[Any], step: Callable[[Any], None]) -> None:
         try:
             step(pk)
         except Exception as error:
-            if database.is_outage(error):
+            if mongo_errors.is_outage(error):
                 raise
             logger.exception("%s failed for %s", step.__module__, pk)

@@ -18,7 +18,7 @@ from pymongo.errors import (
     ServerSelectionTimeoutError,
 )
 
-from applications import database, rate_limits
+from applications import mongo_errors, rate_limits
 from envvars.rotation import keyring
 from envvars.sealed import server_keyring
 
@@ -93,7 +93,7 @@ def _passes() -> bool:
         _check_migrated()
         _check_keyring()
     except (PyMongoError, DatabaseError) as error:
-        cause = database.driver_error(error)
+        cause = mongo_errors.driver_error(error)
         if getattr(cause, "code", None) in _NOT_ALLOWED:
             raise Unfit("MongoDB refuses the user or password of HYAC_MONGO_URL.") from None
         if isinstance(cause, ConfigurationError) and "+srv" not in settings.HYAC_MONGO_URL:

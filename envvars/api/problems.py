@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.views import defaults
 from rest_framework import exceptions
 
-from applications import database
+from applications import mongo_errors
 from applications.errors import Invalid, NotFound, Refusal, Restoring, TooLarge, Unavailable
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from runtime_watcher.sealing import WrongKey
@@ -73,9 +73,9 @@ def _trouble(error: BaseException | None) -> Unavailable | None:
     if isinstance(error, WrongKey):
         logger.error("HYAC_KEYRING lacks a key: %s.", str(error))
         return Unavailable(f"This server's HYAC_KEYRING lacks a key: {error}. Nothing was changed.")
-    if database.is_fenced(error):
+    if mongo_errors.is_fenced(error):
         return Restoring()
-    return Unavailable(_OUTAGE) if database.is_outage(error) else None
+    return Unavailable(_OUTAGE) if mongo_errors.is_outage(error) else None
 
 
 def invalid(error: exceptions.ValidationError) -> Invalid:

@@ -9,7 +9,7 @@ from functools import partial
 from django.db import DatabaseError
 from pymongo.errors import PyMongoError
 
-from applications import audit, database
+from applications import audit, mongo_errors
 from applications.actors import Actor
 from applications.errors import Restoring, Unavailable
 from applications.models import Application
@@ -86,7 +86,7 @@ class Trail:
         try:
             await asyncio.get_running_loop().run_in_executor(_threads, write)
         except (PyMongoError, DatabaseError) as error:
-            if database.is_fenced(error):
+            if mongo_errors.is_fenced(error):
                 raise Restoring from None
             raise Unavailable("MongoDB did not take the stream's audit entry.") from error
 
