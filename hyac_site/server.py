@@ -1,6 +1,7 @@
 """`python -m hyac_site.server`: one server process."""
 
 import argparse
+import asyncio
 import resource
 import socket
 import sys
@@ -11,6 +12,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 _DRAIN_SECONDS = 5
+_LAST_REQUEST_SECONDS = 0.25
 # Longer than a container's pause between reports, so that those share a connection.
 _KEEP_ALIVE_SECONDS = 75
 _UNACKNOWLEDGED_MILLISECONDS = 30_000
@@ -27,7 +29,11 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         from hyac_site.asgi import application
 
+        for server in self.servers:
+            server.close()
         application.stop()
+        # uvicorn drops a connection that it has accepted, if its request has not been read yet.
+        await asyncio.sleep(_LAST_REQUEST_SECONDS)
         await super().shutdown(sockets)
 
 
