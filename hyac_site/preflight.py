@@ -94,7 +94,7 @@ def _passes() -> bool:
         _check_keyring()
     except (PyMongoError, DatabaseError) as error:
         cause = mongo_errors.driver_error(error)
-        if getattr(cause, "code", None) in _NOT_ALLOWED:
+        if mongo_errors.code_of(cause) in _NOT_ALLOWED:
             raise Unfit("MongoDB refuses the user or password of HYAC_MONGO_URL.") from None
         if isinstance(cause, ConfigurationError) and "+srv" not in settings.HYAC_MONGO_URL:
             raise Unfit(f"cannot use HYAC_MONGO_URL: {cause}") from None

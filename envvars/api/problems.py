@@ -66,7 +66,7 @@ def handle(error: Exception, _context: object) -> HttpResponse | None:
     return respond(trouble) if trouble else None
 
 
-def _trouble(error: BaseException | None) -> Unavailable | None:
+def _trouble(error: BaseException | None, outage: str = _OUTAGE) -> Unavailable | None:
     """What to tell of an error that is no fault of the request or of the code."""
     if isinstance(error, Unavailable):
         return error
@@ -75,7 +75,7 @@ def _trouble(error: BaseException | None) -> Unavailable | None:
         return Unavailable(f"This server's HYAC_KEYRING lacks a key: {error}. Nothing was changed.")
     if mongo_errors.is_fenced(error):
         return Restoring()
-    return Unavailable(_OUTAGE) if mongo_errors.is_outage(error) else None
+    return Unavailable(outage) if mongo_errors.is_outage(error) else None
 
 
 def invalid(error: exceptions.ValidationError) -> Invalid:
@@ -107,13 +107,13 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     # A refusal in one of allauth's views ends here too, since they know none.
-    trouble = _trouble(sys.exception())
+    trouble = _trouble(sys.exception(), _OUTAGE if _is_api(request) else _OUTAGE_ON_A_PAGE)
     if _is_api(request):
         failure = refusal_with(500, "server-error", "The server failed. Its log has the cause.")
         return respond(trouble or failure)
     if not trouble:
         return defaults.server_error(request)
-    return _page(503, "Try again in a moment", trouble.detail.replace(_OUTAGE, _OUTAGE_ON_A_PAGE))
+    return _page(503, "Try again in a moment", trouble.detail)
 
 
 def too_large(request: HttpRequest) -> HttpResponse:

@@ -15,9 +15,10 @@ from envvars.progress import Progress
 def load(scratch: Scratch, reader: Reader, progress: Progress) -> None:
     applied = reader.manifest.migrations
     with scratch.as_default():
-        older = [step for step in _plan() if _name(step) in applied]
-        outdated = len(older) < len(_plan())
-        if outdated:
+        plan = _plan()
+        older = [step for step in plan if _name(step) in applied]
+        newer = [step for step in plan if _name(step) not in applied]
+        if newer:
             progress.begin("Preparing for a backup from an older release")
             _migrate(older)
             # The backup has its own copy of any rows that the migrations made.
@@ -31,9 +32,9 @@ def load(scratch: Scratch, reader: Reader, progress: Progress) -> None:
             loaded = split(documents)
             scratch[name].insert_many(loaded)
             progress.advance(len(loaded))
-        if outdated:
+        if newer:
             progress.begin("Migrating the backup")
-            _migrate([step for step in _plan() if _name(step) not in applied])
+            _migrate(newer)
 
 
 def check_not_newer(manifest: Manifest) -> None:
