@@ -31,7 +31,7 @@ class Watcher:
 
     def __init__(self, agent: core.Agent) -> None:
         self._agent = agent
-        self._callbacks = agent.progress.callbacks = Callbacks()
+        self._callbacks = agent.report.callbacks = Callbacks()
 
     @property
     def app_id(self) -> str:
@@ -40,7 +40,7 @@ class Watcher:
     @property
     def revision(self) -> int:
         """The revision that this process has applied."""
-        return int((self._agent.progress.applied or {})["revision"])
+        return int((self._agent.report.applied or {})["revision"])
 
     def current(self) -> Mapping[str, str]:
         """The application's variables as of one revision. The mapping never changes."""
@@ -123,7 +123,7 @@ def start(
         agent = core.running or _attach(Settings.gather(given, os.environ))
         if app_id not in (None, agent.address.app_id):
             raise Misconfigured(f"this process already follows {agent.address.app_id}")
-        if agent.progress.applied is None:
+        if agent.report.applied is None:
             raise Unavailable("the supervisor of this process does not answer")
         _watcher = _watcher or Watcher(agent)
         return _watcher

@@ -9,8 +9,8 @@ from time import monotonic, time
 
 from runtime_watcher.agent import environ, native
 from runtime_watcher.agent.link import ADDRESS_VARIABLE, Address, Link
-from runtime_watcher.agent.progress import Progress
 from runtime_watcher.agent.requests import Requests
+from runtime_watcher.agent.self_report import SelfReport
 from runtime_watcher.agent.variables import Variables
 
 TYPE_CHECKING = False
@@ -32,7 +32,7 @@ class Agent:
         """`launch` starts a supervisor at the address, for a program that runs under none."""
         self.address = address
         self.variables = Variables()
-        self.progress = Progress(self.variables)
+        self.report = SelfReport(self.variables)
         self.requests = Requests()
         self.status: Message = {}
         self.failure: Message | None = None
@@ -48,7 +48,7 @@ class Agent:
         """Apply the first snapshot on the calling thread. Raise OSError if none comes."""
         deadline = monotonic() + timeout
         try:
-            while self.progress.applied is None:
+            while self.report.applied is None:
                 if monotonic() > deadline:
                     raise TimeoutError("the supervisor sent no snapshot")
                 self._step()
@@ -83,9 +83,9 @@ class Agent:
 
     def _step(self) -> None:
         link = self._link = self._link or self._connect()
-        for message in link.receive(self.progress.patience()):
+        for message in link.receive(self.report.patience()):
             self._handle(link, message)
-        due = self.progress.due()
+        due = self.report.due()
         if due and self.open_link:
             link.send(due)
 
@@ -104,16 +104,16 @@ class Agent:
         if kind == "target":
             self.variables.apply(message["variables"])
             self._failures = 0
-            self.progress.advance(message["report"])
-            if self.progress.callbacks:
-                self.progress.callbacks.notify(message["report"]["revision"], message["variables"])
+            self.report.advance(message["report"])
+            if self.report.callbacks:
+                self.report.callbacks.notify(message["report"]["revision"], message["variables"])
         elif kind == "open":
             link.send(self._hello())
         elif kind == "welcome":
             environ.install(message["tracking"])
             self.variables.adopt(message["inherited"], message["overridden"])
-            self.progress.tracking = message["tracking"]
-            self.progress.forget_what_was_sent()
+            self.report.tracking = message["tracking"]
+            self.report.forget_what_was_sent()
             self.open_link = link
             link.send({"type": "capable", "atomic": environ.is_atomic()})
         elif kind == "status":
@@ -130,7 +130,7 @@ class Agent:
             "pid": os.getpid(),
             "age": monotonic() - self._born,
             "main": self._launched_by == os.getpid(),
-            "environ": environ.data().copy() if self.progress.applied is None else {},
+            "environ": environ.data().copy() if self.report.applied is None else {},
         }
 
     def _disconnect(self) -> None:
@@ -143,8 +143,8 @@ class Agent:
         self.requests = Requests()
         self._disconnect()
         self._born = monotonic()
-        if self.progress.callbacks:
-            self.progress.callbacks.after_fork()
+        if self.report.callbacks:
+            self.report.callbacks.after_fork()
         try:
             # Here and not on the thread, which would race a daemon that closes its descriptors.
             self._link = Link(self.address)

@@ -13,7 +13,7 @@ from runtime_watcher.agent.variables import Variables
 from runtime_watcher.protocol.reports import CRASHED, EXITED, RUNNING
 from runtime_watcher.reconciler import Target
 from runtime_watcher.settings import Settings
-from runtime_watcher.sinks.hub import listen
+from runtime_watcher.sinks.agents import listen
 from runtime_watcher.sinks.reloader import Reloader
 from runtime_watcher.supervisor.command import STOP_SIGNALS, Command
 from runtime_watcher.supervisor.instances import is_crash
@@ -100,7 +100,7 @@ async def _run_command(service: Service, options: Options, stopped: asyncio.Futu
         keeper.cancel()
         service.health.stop()
         instance = service.instances.for_command(command.pid, first)
-        if options.mode == HOT and service.hub.attached.is_set():
+        if options.mode == HOT and service.agents.attached.is_set():
             # A wrapper script ends with the Python under it, which was offered the latest.
             service.instances.offered(instance, feed.target.rollout)
         service.instances.end(instance, CRASHED if crashed else EXITED)
@@ -119,16 +119,18 @@ async def _stand_in_while_unattached(service: Service, pid: int, started_with: T
 
     That is also so of a script that ran one step in Python, and went on to another program.
     """
-    hub, warned = service.hub, False
+    agents, warned = service.agents, False
     while True:
         try:
-            await asyncio.wait_for(hub.occupied.wait(), _ATTACH_SECONDS)
+            await asyncio.wait_for(agents.occupied.wait(), _ATTACH_SECONDS)
         except asyncio.TimeoutError:
             if not warned:
-                logger.warning(_UNATTACHED, "is left" if hub.attached.is_set() else "has attached")
+                logger.warning(
+                    _UNATTACHED, "is left" if agents.attached.is_set() else "has attached"
+                )
             warned = True
             stand_in = service.instances.for_command(pid, started_with)
             stand_in.state = RUNNING  # Its last withdrawal may still be waiting to be reported.
-            await hub.occupied.wait()
+            await agents.occupied.wait()
             service.instances.withdraw(stand_in)
-        await hub.deserted.wait()
+        await agents.deserted.wait()

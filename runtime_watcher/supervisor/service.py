@@ -15,7 +15,7 @@ from runtime_watcher.agent.link import Address
 from runtime_watcher.api import Api
 from runtime_watcher.errors import CannotWrite, WatcherError
 from runtime_watcher.settings import Settings
-from runtime_watcher.sinks.hub import Hub
+from runtime_watcher.sinks.agents import Agents
 from runtime_watcher.status import REFRESH_SECONDS, write_status
 from runtime_watcher.supervisor.children import Children
 from runtime_watcher.supervisor.environment import Environment
@@ -42,14 +42,16 @@ class Service:
         self.health = Health(options, self.children, self.environment)
         self.reporter = Reporter(self.feed, self.instances, self.health)
         self.writer = Writer(self.feed)
-        self.hub = Hub(self.feed, self.environment, self.instances, self.reporter, self.writer)
+        self.agents = Agents(
+            self.feed, self.environment, self.instances, self.reporter, self.writer
+        )
         self._tasks: list[asyncio.Task[None]] = []
         self._status_failing = False
         asyncio.get_running_loop().set_exception_handler(self._handle_fault)
 
     @asynccontextmanager
     async def running(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = await self.hub.serve(listener)
+        server = await self.agents.serve(listener)
         try:
             yield
         except WatcherError as error:

@@ -16,7 +16,7 @@ from runtime_watcher.companion import ORDERS_VARIABLE
 from runtime_watcher.errors import WatcherError
 from runtime_watcher.logs import log_to_stderr
 from runtime_watcher.settings import Settings
-from runtime_watcher.sinks.hub import listen
+from runtime_watcher.sinks.agents import listen
 from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.options import LIBRARY, Options
 from runtime_watcher.supervisor.service import Service
@@ -55,9 +55,9 @@ async def _serve(
     async with service.running(listener):
         starting = asyncio.create_task(_start(service))
         with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(service.hub.attached.wait(), _ATTACH_SECONDS)
-        while service.hub.peers:
-            await service.hub.deserted.wait()
+            await asyncio.wait_for(service.agents.attached.wait(), _ATTACH_SECONDS)
+        while service.agents.peers:
+            await service.agents.deserted.wait()
         starting.cancel()
 
 
@@ -65,4 +65,4 @@ async def _start(service: Service) -> None:
     try:
         await service.start()
     except WatcherError as error:
-        service.hub.fail(error)
+        service.agents.fail(error)

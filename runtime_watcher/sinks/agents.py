@@ -30,7 +30,7 @@ def listen(address: Address) -> socket.socket:
     return listener
 
 
-class Hub:
+class Agents:
     def __init__(
         self,
         feed: Feed,
@@ -87,8 +87,8 @@ class Hub:
 class Peer(asyncio.Protocol):
     """One process. While it does not read, it is owed the latest target and no backlog."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, agents: Agents) -> None:
+        self._agents = agents
         self._buffer = bytearray()
         self._instance: Instance | None = None
         self._sent: bytes | None = None
@@ -101,7 +101,7 @@ class Peer(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._buffer += data
-        if self not in self._hub.peers:
+        if self not in self._agents.peers:
             self._check_knock()
             return
         for message in take_messages(self._buffer):
@@ -113,12 +113,12 @@ class Peer(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._eviction.cancel()
         if self._instance:
-            self._hub.instances.disconnected(self._instance)
-        if self in self._hub.peers:
-            self._hub.peers.remove(self)
-            if not self._hub.peers:
-                self._hub.occupied.clear()
-                self._hub.deserted.set()
+            self._agents.instances.disconnected(self._instance)
+        if self in self._agents.peers:
+            self._agents.peers.remove(self)
+            if not self._agents.peers:
+                self._agents.occupied.clear()
+                self._agents.deserted.set()
 
     def pause_writing(self) -> None:
         self._congested = True
@@ -130,19 +130,19 @@ class Peer(asyncio.Protocol):
     def offer(self, urgent: bool = False) -> None:
         if self._instance is None or (self._congested and not urgent):
             return
-        if self._hub.failure:
-            self._write(self._hub.failure)
-        elif self._hub.feed.ready and self._sent is not self._hub.frame():
-            self._sent = self._hub.frame()
+        if self._agents.failure:
+            self._write(self._agents.failure)
+        elif self._agents.feed.ready and self._sent is not self._agents.frame():
+            self._sent = self._agents.frame()
             self._write(self._sent)
-            self._hub.instances.offered(self._instance, self._hub.feed.target.rollout)
+            self._agents.instances.offered(self._instance, self._agents.feed.target.rollout)
 
     def send_status(self) -> None:
         if self._instance:
-            self._write(encode({"type": "status", "status": asdict(self._hub.feed.status)}))
+            self._write(encode({"type": "status", "status": asdict(self._agents.feed.status)}))
 
     def _check_knock(self) -> None:
-        address = self._hub.environment.address
+        address = self._agents.environment.address
         if len(self._buffer) < len(address.knock):
             return
         if not hmac.compare_digest(self._buffer, address.knock):
@@ -150,33 +150,33 @@ class Peer(asyncio.Protocol):
             return
         self._buffer.clear()
         self._eviction.cancel()
-        self._hub.peers.add(self)
-        self._hub.deserted.clear()
+        self._agents.peers.add(self)
+        self._agents.deserted.clear()
         self._write(address.answer)
 
     def _welcome(self, hello: Message) -> None:
-        hub = self._hub
-        self._instance = hub.instances.attach(hello["pid"], hello["age"], hello["main"])
+        agents = self._agents
+        self._instance = agents.instances.attach(hello["pid"], hello["age"], hello["main"])
         welcome = {
             "type": "welcome",
-            "inherited": hub.environment.originals(hello["environ"]),
-            "overridden": hub.environment.overridden(hello["environ"]),
-            "tracking": hub.feed.settings.track_reads,
+            "inherited": agents.environment.originals(hello["environ"]),
+            "overridden": agents.environment.overridden(hello["environ"]),
+            "tracking": agents.feed.settings.track_reads,
         }
         self._write(encode(welcome))
         self.send_status()
         self.offer()
-        hub.attached.set()
-        hub.occupied.set()
+        agents.attached.set()
+        agents.occupied.set()
 
     def _handle(self, instance: Instance, message: Message) -> None:
         if message["type"] == "progress":
-            self._hub.instances.update(instance, message["report"])
+            self._agents.instances.update(instance, message["report"])
         elif message["type"] == "capable" and not message["atomic"]:
-            self._hub.feed.note_unsafe_process(instance.pid)
+            self._agents.feed.note_unsafe_process(instance.pid)
         elif message["type"] in ("write", "goodbye"):
             if message["type"] == "goodbye":
-                self._hub.instances.said_goodbye(instance, message["crashed"])
+                self._agents.instances.said_goodbye(instance, message["crashed"])
             task = asyncio.create_task(self._answer(message))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
@@ -184,10 +184,12 @@ class Peer(asyncio.Protocol):
     async def _answer(self, message: Message) -> None:
         answer: Mapping[str, object] = {}
         if message["type"] == "goodbye":
-            await self._hub.reporter.flush()
+            await self._agents.reporter.flush()
         else:
             try:
-                write = self._hub.writer.write(message["key"], message["value"], message["reason"])
+                write = self._agents.writer.write(
+                    message["key"], message["value"], message["reason"]
+                )
                 answer = {"revision": await write}
             except WatcherError as error:
                 answer = _explain(error)

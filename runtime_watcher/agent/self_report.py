@@ -18,7 +18,7 @@ _SETTLE_SECONDS = 0.2
 _SETTLE_STEP_SECONDS = 0.01
 
 
-class Progress:
+class SelfReport:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         self.callbacks: Callbacks | None = None
