@@ -1,27 +1,26 @@
 """Durations and times as operators type them."""
 
-import re
+import math
 from datetime import datetime, timedelta
 
 from hyac_cli.exits import Code, Failure
+from runtime_watcher.protocol import durations
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_PART = r"([0-9]{1,9})([smhd])"
-_LONGEST = 100 * 365 * _UNITS["d"]
+_LONGEST = 100 * 365 * 86400
 
 
 def seconds(text: str, option: str) -> int:
-    total = sum(int(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
-    if not re.fullmatch(f"(?:{_PART})+", text) or not 0 < total <= _LONGEST:
-        raise Failure(Code.USAGE, f"{option} takes a duration, such as 90s, 30m, 1h30m or 7d.")
-    return total
+    total = durations.parse(text)
+    if not total or total > _LONGEST:
+        raise Failure(Code.USAGE, f"{option} takes a duration, such as {durations.EXAMPLES}.")
+    return math.ceil(total)
 
 
 def moment(text: str | None, option: str, *, past: bool = False) -> str | None:
     """An ISO time, in the local zone unless it names one, or a duration from now."""
     if text is None:
         return None
-    if re.fullmatch(f"(?:{_PART})+", text):
+    if durations.parse(text) is not None:
         span = timedelta(seconds=seconds(text, option))
         return (datetime.now().astimezone() + (-span if past else span)).isoformat()
     try:

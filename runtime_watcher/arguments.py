@@ -6,7 +6,7 @@ import argparse
 import math
 import signal
 
-from runtime_watcher.protocol import limits
+from runtime_watcher.protocol import durations, limits
 from runtime_watcher.settings import DIRECT, GATEWAY, Settings
 from runtime_watcher.status import LIVE, STATES
 from runtime_watcher.supervisor.options import HOT, RESTART, SIGNAL, Options
@@ -16,7 +16,6 @@ _EPILOG = (
     "With HYAC_URL and HYAC_TOKEN it follows the gateway. "
     "With HYAC_MONGO_URL and HYAC_APP_KEY it follows MongoDB directly."
 )
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATIONS = {
     "startup_timeout": "give up if there is no first snapshot by then",
     "quiet_period": "restart or signal once no change has come for this long",
@@ -115,13 +114,14 @@ def _count(text: str) -> int:
 
 
 def _duration(text: str) -> float:
-    unit = _UNITS.get(text[-1:])
     try:
-        seconds = float(text[:-1]) * unit if unit else float(text)
+        seconds: float | None = float(text)
     except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a duration like 0.5, 30s or 2m")
+        seconds = durations.parse(text)
+    if seconds is None or not 0 <= seconds < math.inf:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a duration like 0.5, {durations.EXAMPLES}"
+        )
     return seconds
 
 

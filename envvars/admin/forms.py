@@ -1,5 +1,6 @@
 """The base of the panel's forms, and the fields that several of them have."""
 
+import math
 from typing import Any
 
 from django import forms
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from applications.errors import Invalid, Refusal
 from envvars.changes import MAX_REASON_LENGTH
+from runtime_watcher.protocol import durations
 
 
 class Form(forms.Form):
@@ -48,6 +50,15 @@ class LocalTimeField(forms.DateTimeField):
         zone = timezone.get_current_timezone_name()
         bound.help_text = f"{self.help_text} Time zone: {zone}.".strip()
         return bound
+
+
+class SecondsField(forms.CharField):
+    def clean(self, value: Any) -> int | None:
+        if not (text := super().clean(value)):
+            return None
+        if (seconds := durations.parse(text)) is None:
+            raise forms.ValidationError(f"Write a duration such as {durations.EXAMPLES}.")
+        return math.ceil(seconds)
 
 
 class ReasonForm(Form):

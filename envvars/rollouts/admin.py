@@ -14,8 +14,7 @@ from applications.actors import Actor
 from applications.errors import NotFound, Refusal
 from envvars import waiting
 from envvars.admin import registry
-from envvars.admin.durations import SecondsField
-from envvars.admin.forms import Form
+from envvars.admin.forms import Form, SecondsField
 from envvars.admin.views import ApplicationPage
 from envvars.rollouts import service
 from envvars.rollouts.models import Rollout

@@ -13,8 +13,7 @@ from applications.actors import Actor
 from applications.errors import Refusal
 from envvars import waiting
 from envvars.admin import registry
-from envvars.admin.durations import SecondsField
-from envvars.admin.forms import Form, LocalTimeField, ReasonField
+from envvars.admin.forms import Form, LocalTimeField, ReasonField, SecondsField
 from envvars.admin.paging import Paged
 from envvars.admin.views import ApplicationPage
 from envvars.schedules import service
