@@ -17,6 +17,14 @@ RUNNING = "running"
 EXITED = "exited"  # It ended cleanly, or was told to. Nothing else excuses it from a delivery.
 CRASHED = "crashed"
 
+# Whether the program uses what was delivered to it. docs/taking-effect.md says how it is known.
+IN_USE = "in_use"
+PENDING = "pending"  # Only this one can change with no further write, restart or recovery.
+UNKNOWN = "unknown"
+STALE = "stale"
+FAILED = "failed"
+EFFECTS = (IN_USE, PENDING, UNKNOWN, STALE, FAILED)  # From best to worst.
+
 
 @dataclass(frozen=True)
 class InstanceReport:
@@ -35,7 +43,7 @@ class InstanceReport:
     state: str = RUNNING
     # Seconds since it started, so that the container's clock does not matter.
     age: float = 0.0
-    mode: str = "hot"  # hot, restart, signal or library
+    mode: str = "hot"  # hot, auto, restart, signal, library or file
     source: str = "gateway"  # gateway or direct
     labels: dict[str, str] = field(default_factory=dict)
     # Keys that were not applied because they load code.
@@ -52,3 +60,15 @@ class InstanceReport:
     never_read: list[str] = field(default_factory=list)
     restart_needed: list[str] = field(default_factory=list)
     may_need_restart: list[str] = field(default_factory=list)
+    # For every key that changed since it started. A watcher that does not say is UNKNOWN.
+    effect: str = UNKNOWN
+    # The keys that are not in use, whatever the reason, and those of them that it may have copied.
+    effect_keys: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    # For each stale key, where the program read it: "file:line".
+    read_at: dict[str, str] = field(default_factory=dict)
+    # Why it is not in use, in a few words of the watcher's own: "the new generation exited with 1".
+    effect_cause: str = ""
+    # The revision that `effect` judges, where that is not the one it holds: after a replacement or
+    # a reload has failed, or while one is under way.
+    offered_revision: int | None = None
