@@ -1,4 +1,4 @@
-"""Real MongoDB and Redis processes for tests.
+"""Real database processes for tests.
 
 PYTEST_DONT_REWRITE
 """
@@ -14,6 +14,7 @@ import pytest
 from hyac_site.stack.mongo import Mongo
 from hyac_site.stack.ports import free_port
 from hyac_site.stack.redis import Redis
+from tests.support.postgres import Postgres
 
 TEST_OPTIONS = ["--setParameter", "enableTestCommands=1"]
 # Without this a dropped collection keeps its files, and their descriptors, for five minutes.
@@ -68,7 +69,7 @@ def redis_url(redis_server):
 
 @contextlib.contextmanager
 def private_service(kind, **options):
-    """A started `Mongo` or `Redis` that leaves nothing behind."""
+    """A started `Mongo`, `Redis` or `Postgres` that leaves nothing behind."""
     with tempfile.TemporaryDirectory(prefix="hyac-tests-") as folder:
         service = kind(Path(folder), free_port(), **options)
         try:
@@ -90,3 +91,9 @@ def start_mongo(cleanup):
 @pytest.fixture
 def start_redis(cleanup):
     return lambda **options: cleanup.enter_context(private_service(Redis, **options))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with private_service(Postgres) as service:
+        yield service
