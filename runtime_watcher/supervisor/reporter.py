@@ -8,6 +8,7 @@ import logging
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields
 from time import monotonic
 from typing import Any
 
@@ -30,6 +31,8 @@ _REQUEST_SECONDS = 5.0
 _FLUSH_SECONDS = 1.0
 # A canary's crash is what rolls a bad change back, so it is worth a longer wait.
 _CANARY_FLUSH_SECONDS = 3.0
+# A process also tells its supervisor things that are no business of the server's.
+_FIELDS = frozenset(item.name for item in fields(reports.InstanceReport))
 
 
 class Reporter:
@@ -120,7 +123,7 @@ class Reporter:
             refused=list(self._feed.target.refused),
             healthy=False if frozen else self._health.verdict,
             health_pending=self._health.pending,
-            **instance.progress,
+            **{name: value for name, value in instance.progress.items() if name in _FIELDS},
         )
         return vars(report)
 
