@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
 
-from applications import database
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, NotFound
 from applications.models import Application, Membership, Role, Scope
 from applications.models.application import APP_ID_PATTERN
+from applications.mongo import database
 
 M = TypeVar("M", bound=Model)
 

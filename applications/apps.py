@@ -5,7 +5,8 @@ class ApplicationsConfig(AppConfig):
     name = "applications"
 
     def ready(self) -> None:
-        from applications import logins, sorting
+        from applications import logins
+        from applications.mongo import sorting
 
         logins.connect()
         sorting.install()

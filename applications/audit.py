@@ -7,9 +7,10 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from applications import access, database
+from applications import access
 from applications.actors import Actor
 from applications.models import Application, AuditEntry
+from applications.mongo import database
 
 # Actions that show secret values to the actor.
 REVEAL = "variables.reveal"

@@ -7,9 +7,10 @@ from django.contrib.auth import signals
 from django.http import HttpRequest
 from django.utils import timezone
 
-from applications import audit, database
+from applications import audit
 from applications.actors import Actor, Origin
 from applications.models import User
+from applications.mongo import database
 
 
 def connect() -> None:

@@ -2,11 +2,12 @@
 
 from django.db.models import QuerySet
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid, NotFound
 from applications.models import Application, Membership, Role, User
+from applications.mongo import database
 
 
 def of(actor: Actor, app_id: str) -> QuerySet[Membership]:

@@ -8,10 +8,11 @@ from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound
 from applications.models import User
+from applications.mongo import database
 
 EDITABLE_FIELDS = ("email", "is_active", "is_superuser", "can_create_applications")
 

@@ -12,11 +12,12 @@ from bson import ObjectId
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database, rate_limits
+from applications import access, audit, rate_limits
 from applications.access import Permission
 from applications.actors import Actor, Origin
 from applications.errors import Invalid, NotFound, Unauthenticated
 from applications.models import Application, Scope, Token, User
+from applications.mongo import database
 
 _TEXT = re.compile(r"hyac_(?:personal|read|write)_([0-9a-f]{12})_[0-9a-f]{48}")
 _LAST_USED_PRECISION = timedelta(minutes=5)

@@ -69,9 +69,10 @@ def main():
 
 
 def fill():
-    from applications import database, people
+    from applications import people
     from applications.actors import Actor, Origin
     from applications.models import AuditEntry
+    from applications.mongo import database
     from envvars import lifecycle
     from envvars.changes import ChangeSet, Edit
     from envvars.writing.commit import commit

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from applications import database
-from applications.database import Document
 from applications.models import Application
+from applications.mongo import database
+from applications.mongo.database import Document
 from envvars.changes import Change
 from envvars.models import Revision
 

@@ -7,9 +7,9 @@ from itertools import chain
 
 from django.db.models import QuerySet
 
-from applications import database
 from applications.errors import NotFound
 from applications.models import Application
+from applications.mongo import database
 from envvars.changes import Change
 from envvars.hindsight import Hindsight
 from envvars.masking import MaskedChange, mask

@@ -6,11 +6,12 @@ import uuid
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
 from applications.models import Application, Membership, Role
+from applications.mongo import database
 from envvars import state as states
 from envvars.models import Head
 from envvars.sealed import Vault, server_keyring

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import NotFound
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars.state import Contents
 from envvars.writing.plan import shown_key

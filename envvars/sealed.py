@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 
-from applications.database import Document
+from applications.mongo.database import Document
 from envvars.changes import FLAGS, Change, ChangeSet, Definition, Edit
 from envvars.models import Head
 from runtime_watcher.sealing import Keyring

@@ -8,9 +8,9 @@ from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
-from applications import mongo_errors
 from applications.actors import Actor
 from applications.errors import Refusal
+from applications.mongo import errors as mongo_errors
 from runtime_watcher.sealing import SealError
 
 

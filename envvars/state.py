@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from applications import database
 from applications.errors import NotFound
 from applications.models import Application
+from applications.mongo import database
 from envvars.changes import Definition, Variables
 from envvars.models import Head, Variable
 from envvars.resolve import resolve

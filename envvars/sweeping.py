@@ -2,7 +2,7 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from applications import mongo_errors
+from applications.mongo import errors as mongo_errors
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from applications import access, database
+from applications import access
 from applications.access import Permission
 from applications.actors import Actor
+from applications.mongo import database
 from envvars import history
 from envvars import state as states
 from envvars.changes import ChangeSet

@@ -18,7 +18,8 @@ from pymongo.errors import (
     ServerSelectionTimeoutError,
 )
 
-from applications import mongo_errors, rate_limits
+from applications import rate_limits
+from applications.mongo import errors as mongo_errors
 from envvars.rotation import keyring
 from envvars.sealed import server_keyring
 

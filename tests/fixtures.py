@@ -5,9 +5,10 @@ import itertools
 import pytest
 from rest_framework.test import APIClient
 
-from applications import database, members, tokens
+from applications import members, tokens
 from applications.actors import Actor, Origin
 from applications.models import User
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.changes import ChangeSet, Edit
 from envvars.reviews.protection import set_protection

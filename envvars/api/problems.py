@@ -11,8 +11,8 @@ from django.template.loader import render_to_string
 from django.views import defaults
 from rest_framework import exceptions
 
-from applications import mongo_errors
 from applications.errors import Invalid, NotFound, Refusal, Restoring, TooLarge, Unavailable
+from applications.mongo import errors as mongo_errors
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from runtime_watcher.sealing import WrongKey
 

@@ -11,9 +11,10 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from pymongo.errors import OperationFailure, PyMongoError
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.actors import Actor
 from applications.errors import Conflict, Refusal, Unavailable
+from applications.mongo import database
 from envvars.backup import contents, fence
 from envvars.backup.archive import Manifest, Writer, split
 from envvars.models import Head

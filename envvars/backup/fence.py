@@ -7,9 +7,9 @@ on the other side of it is retried. It outlives a restore that dies.
 
 from collections.abc import Callable
 
-from applications import abandoned, database
-from applications.database import Document
 from applications.models import AuditEntry
+from applications.mongo import abandoned, database
+from applications.mongo.database import Document
 from envvars.backup import contents
 
 _VALIDATOR = {"a restore is under way": {"$exists": True}}

@@ -12,8 +12,8 @@ from bson import ObjectId
 from django.contrib.auth.hashers import is_password_usable, make_password
 from pymongo.database import Database
 
-from applications.database import Document
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
+from applications.mongo.database import Document
 from envvars.backup.scratch import Scratch
 from envvars.offboarding.sightings import OFFBOARD
 from envvars.webhooks.models import Message, Webhook

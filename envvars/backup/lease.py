@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
-from applications import database
-from applications.database import Document
 from applications.errors import Conflict
+from applications.mongo import database
+from applications.mongo.database import Document
 from envvars.progress import Progress
 
 SECONDS = 10.0

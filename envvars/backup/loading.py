@@ -5,7 +5,7 @@ from typing import Any
 from django.db import connections
 from django.db.migrations.executor import MigrationExecutor
 
-from applications import database
+from applications.mongo import database
 from envvars.backup.archive import BadBackup, Manifest, Reader, split
 from envvars.backup.scratch import Scratch
 from envvars.models import Variable

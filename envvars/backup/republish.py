@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from applications import audit, database
+from applications import audit
 from applications.actors import Actor
-from applications.database import Document
 from applications.models import Application
+from applications.mongo import database
+from applications.mongo.database import Document
 from envvars import state as states
 from envvars.backup.later import Later
 from envvars.models import Head

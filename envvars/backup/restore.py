@@ -12,9 +12,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.actors import Actor
 from applications.errors import Conflict, Refusal, TooLarge, Unavailable
+from applications.mongo import database
 from envvars.backup import fence, lease, loading, republish, scratch, swap, target, waiting
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.later import APPLICATIONS, TOKENS, USERS, Later

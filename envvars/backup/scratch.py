@@ -20,8 +20,8 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import PyMongoError
 
-from applications import abandoned, database
-from applications.database import Document
+from applications.mongo import abandoned, database
+from applications.mongo.database import Document
 from envvars.backup.lease import Lease, TakenOver
 
 _MARK = "restore_mark"

@@ -9,7 +9,7 @@ from bson.raw_bson import DEFAULT_RAW_BSON_OPTIONS, RawBSONDocument
 from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 
-from applications import database
+from applications.mongo import database
 from envvars.backup import contents, lease
 from envvars.backup.later import APPLICATIONS, AUDIT, CREDENTIALS, MEMBERSHIPS, TOKENS, USERS
 from envvars.backup.scratch import Scratch

@@ -4,9 +4,9 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from applications import database
 from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Token, User
+from applications.mongo import database
 from envvars.backup import lease
 from envvars.backup.later import TOKENS, USERS, Later
 from envvars.models import Revision

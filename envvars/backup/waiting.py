@@ -3,7 +3,7 @@
 from django.db.models import Model
 from django.utils import timezone
 
-from applications.database import Document
+from applications.mongo.database import Document
 from envvars.backup.later import Later
 from envvars.models import Head
 from envvars.reviews.models import Proposal

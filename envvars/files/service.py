@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Invalid
+from applications.mongo import database
 from envvars import reading
 from envvars import state as states
 from envvars.changes import ChangeSet, Edit

@@ -5,9 +5,9 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from applications import database
 from applications.access import Permission
 from applications.errors import NotFound
+from applications.mongo import database
 from envvars.api.base import A, ViewSet, routes
 from envvars.api.pagination import LongPages
 from envvars.api.schema import Schema

@@ -10,9 +10,9 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from applications import database
 from applications.errors import NotFound, Refusal
 from applications.models import Application
+from applications.mongo import database
 from envvars.fleet import store
 from envvars.fleet.instance import EXPIRY, Instance
 from envvars.fleet.instances import position

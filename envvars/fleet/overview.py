@@ -8,9 +8,10 @@ from typing import Any
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from applications import access, database
+from applications import access
 from applications.actors import Actor
 from applications.models import Application
+from applications.mongo import database
 from envvars.admin.registry import Attention
 from envvars.fleet import instances
 from envvars.fleet.instances import FleetUnavailable, Instance

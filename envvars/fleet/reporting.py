@@ -7,9 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import database
 from applications.errors import NotFound
 from applications.models import Application
+from applications.mongo import database
 from envvars.fleet import store
 from envvars.models import Revision
 from envvars.monitoring import metrics

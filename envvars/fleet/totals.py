@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from applications import database
 from applications.models import Application
+from applications.mongo import database
 from envvars.fleet import instances
 from envvars.models import Head
 

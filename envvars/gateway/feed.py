@@ -16,8 +16,8 @@ from pymongo.asynchronous.command_cursor import AsyncCommandCursor
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import NotPrimaryError, PyMongoError
 
-from applications.database import Document
 from applications.models import Application
+from applications.mongo.database import Document
 from envvars.gateway.channel import Channel
 from envvars.monitoring import metrics
 from runtime_watcher.protocol.published import COLLECTION

@@ -12,9 +12,9 @@ from django.db import connections
 from pymongo import AsyncMongoClient
 from pymongo.errors import PyMongoError
 
-from applications.database import Document
 from applications.errors import Unavailable
 from applications.models import Application
+from applications.mongo.database import Document
 from envvars.gateway import frames, rights
 from envvars.gateway.channel import Channel
 from envvars.gateway.feed import Feed

@@ -11,8 +11,8 @@ from django.db.models import Model
 from pymongo.asynchronous.database import AsyncDatabase
 
 from applications.access import GRANTS, Permission
-from applications.database import Document
 from applications.models import Application, AuditEntry, Membership, Token, User
+from applications.mongo.database import Document
 from envvars.gateway.listener import Grant
 from runtime_watcher.protocol.events import REASON_DENIED, REASON_GONE
 

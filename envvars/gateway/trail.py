@@ -9,10 +9,11 @@ from functools import partial
 from django.db import DatabaseError
 from pymongo.errors import PyMongoError
 
-from applications import audit, mongo_errors
+from applications import audit
 from applications.actors import Actor
 from applications.errors import Restoring, Unavailable
 from applications.models import Application
+from applications.mongo import errors as mongo_errors
 from runtime_watcher.protocol.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from applications import audit, database, members
+from applications import audit, members
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Role
+from applications.mongo import database
 from envvars import lifecycle
 from envvars import state as states
 from envvars.changes import ChangeSet, Edit

@@ -10,9 +10,9 @@ from pymongo import MongoClient
 from pymongo.collection import Collection
 from pymongo.errors import ConfigurationError
 
-from applications.database import Document
 from applications.errors import Refusal
 from applications.models.application import APP_ID_PATTERN
+from applications.mongo.database import Document
 from runtime_watcher.protocol import limits
 
 FIELDS = ["app_id", "app_name", "description", "environment_variables"]

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from applications import database
 from applications.models import AuditEntry
+from applications.mongo import database
 from envvars.changes import Definition
 from envvars.models import Revision
 from envvars.offboarding.sightings import Point

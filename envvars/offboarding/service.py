@@ -6,10 +6,11 @@ from datetime import datetime
 
 import pymongo
 
-from applications import access, audit, database, members, tokens
+from applications import access, audit, members, tokens
 from applications.actors import Actor
 from applications.errors import Conflict, NotFound
 from applications.models import Application, Membership, Role, Token, User
+from applications.mongo import database
 from envvars.offboarding import exposure, sightings
 
 # It goes through all that the person ever did, which may take longer than a query is given.

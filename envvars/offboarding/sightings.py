@@ -8,8 +8,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import audit, database
+from applications import audit
 from applications.models import Application, AuditEntry, Membership, Token, User
+from applications.mongo import database
 from envvars.rotation import app_keys
 
 OFFBOARD = "person.offboard"

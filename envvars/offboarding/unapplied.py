@@ -6,8 +6,8 @@ Such a change may never be applied, or not in their name, and somebody else may 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from applications import database
 from applications.models import User
+from applications.mongo import database
 from envvars.changes import Definition
 from envvars.models.waiting import WaitingChange
 from envvars.offboarding.sightings import BLIND_KINDS, Sighting

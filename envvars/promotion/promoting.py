@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
+from applications.mongo import database
 from envvars import state as states
 from envvars.changes import Change, ChangeSet
 from envvars.masking import MaskedChange, mask

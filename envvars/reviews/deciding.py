@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden
+from applications.mongo import database
 from envvars import waiting
 from envvars.changes import ChangeSet
 from envvars.models.waiting import WaitingChange

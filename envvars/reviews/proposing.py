@@ -7,8 +7,8 @@ from typing import Any
 from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
-from applications.database import Batch
 from applications.errors import Conflict, Forbidden, Invalid
+from applications.mongo.database import Batch
 from envvars import waiting
 from envvars.changes import ChangeSet
 from envvars.reviews.models import Proposal

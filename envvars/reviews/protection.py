@@ -1,10 +1,11 @@
 """Turning review on and off."""
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars.writing import publish
 

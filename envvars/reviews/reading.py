@@ -8,11 +8,12 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unauthenticated
 from applications.models import Application
+from applications.mongo import database
 from envvars import history, waiting
 from envvars.changes import ChangeSet
 from envvars.masking import MaskedChange, mask_pending

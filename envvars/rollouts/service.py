@@ -7,11 +7,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars import waiting
 from envvars.changes import ChangeSet

@@ -6,9 +6,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import database
 from applications.actors import Actor
 from applications.errors import Conflict
+from applications.mongo import database
 from envvars import state as states
 from envvars.rollouts import service, sightings
 from envvars.rollouts.judging import APPLY_SECONDS, Canary, Trial, Verdict, judge, share_for

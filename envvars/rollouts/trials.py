@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from applications import audit
 from applications.actors import Actor
-from applications.database import Batch
 from applications.errors import Invalid
+from applications.mongo.database import Batch
 from envvars.changes import ChangeSet, Definition
 from envvars.rollouts.models import Rollout
 from envvars.state import Contents, State

@@ -4,10 +4,11 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars.models import Head
 from envvars.progress import Progress

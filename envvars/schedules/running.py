@@ -7,9 +7,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import audit, database
+from applications import audit
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid, Refusal, Unavailable
+from applications.mongo import database
 from envvars import waiting
 from envvars.changes import ChangeSet, Definition
 from envvars.models import Revision

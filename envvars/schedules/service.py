@@ -8,11 +8,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
+from applications.mongo import database
 from envvars import history, sealed, waiting
 from envvars.changes import ChangeSet
 from envvars.reviews import proposing

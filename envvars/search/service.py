@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from applications import access, database
+from applications import access
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars.fleet import instances
 from envvars.fleet.instances import Fleet, FleetUnavailable

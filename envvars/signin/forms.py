@@ -7,7 +7,7 @@ from django.contrib.admin.forms import AdminAuthenticationForm
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from applications import database
+from applications.mongo import database
 from envvars.signin import lockout, second_factors
 
 # With a tolerance of one step, this many codes are valid at a time.

@@ -15,8 +15,9 @@ from django.conf import settings
 from django.http import HttpRequest, QueryDict
 from django.utils.crypto import salted_hmac
 
-from applications import audit, database, logins
+from applications import audit, logins
 from applications.models import User
+from applications.mongo import database
 
 Credentials = dict[str, Any]
 

@@ -12,9 +12,10 @@ from bson import ObjectId
 from django.conf import settings
 from django.http import HttpRequest
 
-from applications import audit, database
+from applications import audit
 from applications.actors import Actor, Origin
 from applications.models import User
+from applications.mongo import database
 
 logger = logging.getLogger(__name__)
 

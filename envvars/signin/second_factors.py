@@ -6,8 +6,8 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 
-from applications import database
 from applications.models import User
+from applications.mongo import database
 from envvars.sealed import server_keyring
 from runtime_watcher.sealing import Keyring, key_id_of
 

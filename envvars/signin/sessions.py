@@ -11,7 +11,7 @@ from django.contrib.sessions.backends import db
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from applications import database
+from applications.mongo import database
 from runtime_watcher.sealing import Key, Keyring, SealError
 
 _OWNER, _NAME = "sign-in", "HYAC_SESSION"

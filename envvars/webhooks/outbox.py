@@ -6,8 +6,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import database
 from applications.models import Application
+from applications.mongo import database
 from envvars.models import Head, Revision
 from envvars.webhooks.models import Message, Webhook
 

@@ -7,10 +7,11 @@ import httpx
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from applications import access, audit, database
+from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
+from applications.mongo import database
 from envvars import state as states
 from envvars import waiting
 from envvars.webhooks import outbox

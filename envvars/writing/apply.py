@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from applications import audit
 from applications.actors import Actor
-from applications.database import Batch
+from applications.mongo.database import Batch
 from envvars.changes import ChangeSet
 from envvars.models import Head, Revision, Variable
 from envvars.models.head import random_id

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from applications import access, database
+from applications import access
 from applications.access import Permission
 from applications.actors import Actor
+from applications.mongo import database
 from envvars import state as states
 from envvars.changes import ChangeSet
 from envvars.masking import mask, mask_pending

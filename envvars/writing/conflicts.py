@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import asdict
 
-from applications import database
 from applications.errors import Conflict, Invalid
+from applications.mongo import database
 from envvars.changes import Change, ChangeSet, Definition
 from envvars.masking import mask_pending
 from envvars.models import Revision

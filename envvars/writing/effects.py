@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from applications import access, database
+from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.models import Application
+from applications.mongo import database
 from envvars import state as states
 from envvars.changes import ChangeSet
 from envvars.models import Head

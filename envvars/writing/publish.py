@@ -8,7 +8,7 @@ from typing import Any
 from bson import Timestamp
 from django.utils import timezone
 
-from applications.database import Batch, Document
+from applications.mongo.database import Batch, Document
 from envvars import state as states
 from envvars.changes import Variables
 from envvars.models import Head

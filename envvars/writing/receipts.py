@@ -1,8 +1,8 @@
 """Idempotency keys: a repeated request gets the first one's outcome and changes nothing."""
 
-from applications import database
 from applications.actors import Actor
 from applications.errors import Invalid
+from applications.mongo import database
 from envvars import history, sealed
 from envvars.changes import ChangeSet
 from envvars.models import Receipt

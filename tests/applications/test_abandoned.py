@@ -9,9 +9,9 @@ from django.db import connection
 from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 
-from applications import abandoned, database
 from applications.errors import Unavailable
 from applications.models import Token, User
+from applications.mongo import abandoned, database
 from envvars.backup import fence
 from envvars.models import Head
 from tests.fixtures import published

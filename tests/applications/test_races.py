@@ -31,7 +31,9 @@ def race(monkeypatch):
 
         monkeypatch.setattr(audit, "record", record_slowly)
         # The second has had its chance once it ends, or meets a conflict and pauses.
-        monkeypatch.setattr("applications.database.random.uniform", lambda *_: ended.set() or 0.01)
+        monkeypatch.setattr(
+            "applications.mongo.database.random.uniform", lambda *_: ended.set() or 0.01
+        )
         with ThreadPoolExecutor() as pool:
             futures = pool.submit(calls[0]), pool.submit(second)
             futures[1].add_done_callback(lambda _: ended.set())

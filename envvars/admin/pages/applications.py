@@ -7,9 +7,10 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.urls import reverse
 
-from applications import access, database
+from applications import access
 from applications.errors import Forbidden
 from applications.models import Application
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.admin import registry
 from envvars.admin.forms import Form, SearchForm

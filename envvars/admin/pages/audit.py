@@ -8,9 +8,10 @@ from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
-from applications import audit, database
+from applications import audit
 from applications.errors import Invalid
 from applications.models import AuditEntry
+from applications.mongo import database
 from envvars.admin.forms import Form
 from envvars.admin.paging import Paged
 from envvars.admin.views import Page

@@ -7,8 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications import access, database
+from applications import access
 from applications.models import Application
+from applications.mongo import database
 from envvars.admin import registry
 from envvars.admin.views import Page
 from envvars.models import Revision

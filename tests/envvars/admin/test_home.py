@@ -2,8 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from applications import database, tokens
+from applications import tokens
 from applications.actors import Origin
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.models import Revision
 

@@ -14,9 +14,10 @@ from allauth.mfa.totp.internal.auth import TOTP
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from applications import abandoned, database, tokens
+from applications import tokens
 from applications.actors import Actor
 from applications.errors import Conflict, Restoring, Unavailable
+from applications.mongo import abandoned, database
 from envvars.backup import fence, lease, restore, scratch
 from envvars.backup.swap import Swap
 from envvars.progress import Progress

@@ -4,8 +4,9 @@ from ipaddress import ip_network
 
 import pytest
 
-from applications import database, members, people, tokens
+from applications import members, people, tokens
 from applications.models import Application, Membership, User
+from applications.mongo import database
 from envvars import history, lifecycle
 from envvars.offboarding import service as offboarding
 from envvars.reviews.protection import set_protection

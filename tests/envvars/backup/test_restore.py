@@ -9,9 +9,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from applications import database, tokens
+from applications import tokens
 from applications.errors import Conflict, Refusal, Restoring
 from applications.models import AuditEntry, User
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.backup import fence
 from envvars.backup.archive import Reader, Writer

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from applications import database
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.models import Head, Revision
 from tests.fixtures import SHOP

@@ -3,8 +3,8 @@
 import pytest
 from bson import Timestamp
 
-from applications import database
 from applications.errors import Invalid
+from applications.mongo import database
 from envvars.gateway.channel import Channel
 from envvars.writing import publish
 from runtime_watcher.protocol.published import COLLECTION

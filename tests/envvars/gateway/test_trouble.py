@@ -7,8 +7,9 @@ import pytest
 from django.conf import settings
 from pymongo import AsyncMongoClient
 
-from applications import audit, database
+from applications import audit
 from applications.models import Application, AuditEntry, Token
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.fleet import reporting
 from envvars.gateway.feed import Feed

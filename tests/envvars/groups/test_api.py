@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from applications import database
+from applications.mongo import database
 from envvars import lifecycle, state
 from envvars.changes import ChangeSet
 from envvars.writing.commit import commit

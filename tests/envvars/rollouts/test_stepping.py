@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from applications import database
 from applications.models import AuditEntry
+from applications.mongo import database
 from envvars.rollouts import stepping
 from envvars.rollouts.judging import Sighting
 from envvars.rollouts.models import Rollout

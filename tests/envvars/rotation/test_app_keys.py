@@ -4,8 +4,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from playwright.sync_api import expect
 
-from applications import database
 from applications.models import AuditEntry
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.rotation import app_keys
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader

@@ -155,7 +155,7 @@ def test_a_silent_mongodb_is_given_up_at_the_first_query(
     browser.raise_request_exception = False
     if logged_in:
         browser.log_in()
-    monkeypatch.setattr("applications.database.FIRST_QUERY_SECONDS", 0.2)
+    monkeypatch.setattr("applications.mongo.database.FIRST_QUERY_SECONDS", 0.2)
     # Only one query hangs, so a request that waits for it, or asks again, gets through.
     hang = {"failCommands": ["aggregate"], "blockConnection": True, "blockTimeMS": 1000}
     first = Session if logged_in else AccessAttempt

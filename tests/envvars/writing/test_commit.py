@@ -5,9 +5,9 @@ import pytest
 from pymongo.client_session import ClientSession
 from pymongo.errors import OperationFailure
 
-from applications import database
 from applications.errors import Invalid
 from applications.models import AuditEntry
+from applications.mongo import database
 from envvars import state
 from envvars.models import Revision, Variable
 from envvars.writing import commit

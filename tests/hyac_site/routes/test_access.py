@@ -7,7 +7,7 @@ import pytest
 from django.urls import get_resolver
 from rest_framework.test import APIClient
 
-from applications import database
+from applications.mongo import database
 from envvars import lifecycle
 from tests.hyac_site.routes import table
 from tests.hyac_site.routes.world import MARKUP, SECRET, furnish

@@ -6,8 +6,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from pymongo.collection import Collection
 
-from applications.database import Document
 from applications.errors import Refusal, Unavailable
+from applications.mongo.database import Document
 from envvars.hyac_import import service, source
 from envvars.shell import ServiceCommand
 

@@ -3,8 +3,9 @@ from typing import Any
 from allauth.mfa.models import Authenticator
 from django.core.management import CommandError, CommandParser
 
-from applications import audit, database
+from applications import audit
 from applications.models import User
+from applications.mongo import database
 from envvars.shell import ServiceCommand
 from envvars.signin import lockout
 

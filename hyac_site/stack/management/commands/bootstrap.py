@@ -7,9 +7,10 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from pymongo.errors import PyMongoError
 
-from applications import audit, database, tokens
+from applications import audit, tokens
 from applications.actors import Actor, Origin
 from applications.models import Scope, User
+from applications.mongo import database
 from envvars import lifecycle
 from envvars.changes import ChangeSet, Edit
 from envvars.writing.commit import commit

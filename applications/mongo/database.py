@@ -20,8 +20,9 @@ from pymongo.errors import (
 )
 from pymongo.read_concern import ReadConcern
 
-from applications import abandoned, mongo_errors
 from applications.errors import Restoring, TooLarge, Unavailable
+from applications.mongo import abandoned
+from applications.mongo import errors as mongo_errors
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)

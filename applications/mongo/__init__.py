@@ -1,0 +1,1 @@
+"""The database layer: transactions, batches, and the meaning of MongoDB's errors."""
