@@ -74,7 +74,7 @@ def fill():
     from applications.models import AuditEntry
     from applications.mongo import database
     from envvars import lifecycle
-    from envvars.changes import ChangeSet, Edit
+    from envvars.values.changes import ChangeSet, Edit
     from envvars.writing.commit import commit
 
     system = Actor.system("benchmark")

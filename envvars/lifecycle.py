@@ -12,10 +12,10 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
 from applications.models import Application, Membership, Role
 from applications.mongo import database
-from envvars import state as states
 from envvars.models import Head
-from envvars.sealed import Vault, server_keyring
-from envvars.state import Contents, State
+from envvars.values import state as states
+from envvars.values.sealed import Vault, server_keyring
+from envvars.values.state import Contents, State
 from envvars.writing import publish
 from envvars.writing.effects import attached_to
 from runtime_watcher.protocol.published import COLLECTION

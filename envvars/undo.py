@@ -6,9 +6,9 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.mongo import database
-from envvars import history
-from envvars import state as states
-from envvars.changes import ChangeSet
+from envvars.values import history
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
 from envvars.writing import conflicts
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome

@@ -12,11 +12,11 @@ from applications import tokens
 from applications.actors import Actor, Origin
 from applications.errors import NotFound
 from applications.models import Application
-from envvars import history
-from envvars.changes import ChangeSet
-from envvars.hindsight import Hindsight
-from envvars.masking import MaskedChange, mask_pending
 from envvars.models.waiting import WaitingChange
+from envvars.values import history
+from envvars.values.changes import ChangeSet
+from envvars.values.masking import MaskedChange, mask_pending
+from envvars.values.past_secrets import Hindsight
 from envvars.writing.effects import Effect
 
 M = TypeVar("M", bound=Model)

@@ -7,7 +7,7 @@ from django import forms
 from django.utils import timezone
 
 from applications.errors import Invalid, Refusal
-from envvars.changes import MAX_REASON_LENGTH
+from envvars.values.changes import MAX_REASON_LENGTH
 from runtime_watcher.protocol import durations
 
 

@@ -17,11 +17,11 @@ from django.http import HttpRequest, HttpResponse
 
 from applications.access import Permission
 from applications.errors import Forbidden, Invalid, NotFound, Refusal
-from envvars import state as states
 from envvars.admin import registry
 from envvars.admin.forms import Form, ReasonField, show_refusal
 from envvars.admin.views import ApplicationPage
-from envvars.changes import ChangeSet
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 

@@ -17,7 +17,7 @@ from django.views import View
 from applications.access import Permission
 from applications.actors import Actor
 from applications.models import Application
-from envvars.changes import ChangeSet
+from envvars.values.changes import ChangeSet
 
 _BY_ORDER = attrgetter("order")
 

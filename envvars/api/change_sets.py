@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from envvars.api.parsing import Input, Verbatim
-from envvars.changes import MAX_CHOICES, MAX_REASON_LENGTH, ChangeSet, Edit
+from envvars.values.changes import MAX_CHOICES, MAX_REASON_LENGTH, ChangeSet, Edit
 from envvars.writing.outcome import Outcome
 from envvars.writing.plan import shown_key
 from envvars.writing.value_types import TYPES

@@ -8,7 +8,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications.access import Permission
-from envvars import reading
 from envvars.api import change_sets
 from envvars.api.base import ViewSet
 from envvars.api.change_sets import (
@@ -20,6 +19,7 @@ from envvars.api.change_sets import (
 from envvars.api.pagination import LongPages
 from envvars.fleet import delivery, long_poll
 from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
+from envvars.values import reading
 from envvars.writing.commit import commit
 
 IDEMPOTENCY_KEY = OpenApiParameter(

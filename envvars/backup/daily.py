@@ -6,7 +6,7 @@ from pathlib import Path
 
 from applications.actors import Actor
 from envvars.backup import dump
-from envvars.progress import Progress
+from envvars.support.progress import Progress
 
 _PATTERN = "hyac-[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].backup"
 

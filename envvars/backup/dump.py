@@ -19,9 +19,9 @@ from envvars.backup import contents, fence
 from envvars.backup.archive import Manifest, Writer, split
 from envvars.models import Head
 from envvars.models.head import RESTORING
-from envvars.progress import Progress
 from envvars.rotation import keyring
-from envvars.sealed import server_keyring
+from envvars.support.progress import Progress
+from envvars.values.sealed import server_keyring
 
 PARTIAL_SUFFIX = ".partial"
 _SNAPSHOT_TOO_OLD = 239

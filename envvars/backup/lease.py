@@ -11,7 +11,7 @@ from pymongo.errors import DuplicateKeyError, PyMongoError
 from applications.errors import Conflict
 from applications.mongo import database
 from applications.mongo.database import Document
-from envvars.progress import Progress
+from envvars.support.progress import Progress
 
 SECONDS = 10.0
 COLLECTION = "hyac_restore_lease"

@@ -9,7 +9,7 @@ from applications.mongo import database
 from envvars.backup.archive import BadBackup, Manifest, Reader, split
 from envvars.backup.scratch import Scratch
 from envvars.models import Variable
-from envvars.progress import Progress
+from envvars.support.progress import Progress
 
 
 def load(scratch: Scratch, reader: Reader, progress: Progress) -> None:

@@ -7,13 +7,13 @@ from applications.actors import Actor
 from applications.models import Application
 from applications.mongo import database
 from applications.mongo.database import Document
-from envvars import state as states
 from envvars.backup.later import Later
 from envvars.models import Head
 from envvars.models.head import random_id
-from envvars.progress import Progress
 from envvars.rotation import app_keys
-from envvars.sealed import server_keyring
+from envvars.support.progress import Progress
+from envvars.values import state as states
+from envvars.values.sealed import server_keyring
 from envvars.writing import publish
 from runtime_watcher.sealing import Key, Keyring
 

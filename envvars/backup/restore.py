@@ -20,9 +20,9 @@ from envvars.backup import fence, lease, loading, republish, scratch, swap, targ
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.later import APPLICATIONS, TOKENS, USERS, Later
 from envvars.models import Head
-from envvars.progress import Progress
-from envvars.sealed import server_keyring
 from envvars.signin import second_factors
+from envvars.support.progress import Progress
+from envvars.values.sealed import server_keyring
 from runtime_watcher.sealing import Keyring, SealError
 
 _HALF_REPLACED = "The data may be half replaced, so writes stay paused. Run the restore again."

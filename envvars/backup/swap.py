@@ -15,7 +15,7 @@ from envvars.backup.later import APPLICATIONS, AUDIT, CREDENTIALS, MEMBERSHIPS, 
 from envvars.backup.scratch import Scratch
 from envvars.models import Head
 from envvars.models.head import RESTORING
-from envvars.progress import Progress
+from envvars.support.progress import Progress
 from runtime_watcher.protocol.published import COLLECTION as PUBLISHED
 
 _HEADS = Head._meta.db_table

@@ -10,8 +10,8 @@ from applications.mongo import database
 from envvars.backup import lease
 from envvars.backup.later import TOKENS, USERS, Later
 from envvars.models import Revision
-from envvars.progress import Progress
 from envvars.rotation import keyring
+from envvars.support.progress import Progress
 
 _OPERATOR = {"_id": "operator"}
 

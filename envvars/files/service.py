@@ -8,12 +8,12 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.mongo import database
-from envvars import reading
-from envvars import state as states
-from envvars.changes import ChangeSet, Edit
 from envvars.files import formats
 from envvars.files.parsed import BadFile, Parsed
-from envvars.state import Contents
+from envvars.values import reading
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet, Edit
+from envvars.values.state import Contents
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 

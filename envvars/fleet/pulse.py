@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.utils import timezone
 
 from envvars.fleet import store
-from envvars.monitoring import metrics
+from envvars.support import metrics
 
 logger = logging.getLogger(__name__)
 

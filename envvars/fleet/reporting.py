@@ -12,7 +12,7 @@ from applications.models import Application
 from applications.mongo import database
 from envvars.fleet import store
 from envvars.models import Revision
-from envvars.monitoring import metrics
+from envvars.support import metrics
 from runtime_watcher.protocol.reports import InstanceReport
 
 

@@ -10,8 +10,8 @@ from bson import Timestamp
 from envvars.gateway import frames
 from envvars.gateway.frames import Frame
 from envvars.gateway.listener import Listener
-from envvars.monitoring import metrics
-from envvars.sealed import server_keyring
+from envvars.support import metrics
+from envvars.values.sealed import server_keyring
 from runtime_watcher.protocol import ProtocolError
 from runtime_watcher.protocol.published import PublishedReader
 from runtime_watcher.sealing import SealError

@@ -19,7 +19,7 @@ from pymongo.errors import NotPrimaryError, PyMongoError
 from applications.models import Application
 from applications.mongo.database import Document
 from envvars.gateway.channel import Channel
-from envvars.monitoring import metrics
+from envvars.support import metrics
 from runtime_watcher.protocol.published import COLLECTION
 
 logger = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from envvars.gateway import frames, rights
 from envvars.gateway.channel import Channel
 from envvars.gateway.feed import Feed
 from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
-from envvars.monitoring import metrics
+from envvars.support import metrics
 from envvars.writing import publish
 from runtime_watcher.protocol.snapshot import Snapshot
 

@@ -9,9 +9,9 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application
-from envvars import state as states
-from envvars.changes import ChangeSet
 from envvars.models import Head
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
 
 
 @dataclass(frozen=True)

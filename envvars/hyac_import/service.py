@@ -9,11 +9,11 @@ from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Role
 from applications.mongo import database
 from envvars import lifecycle
-from envvars import state as states
-from envvars.changes import ChangeSet, Edit
 from envvars.hyac_import.source import HyacApplication
 from envvars.models import Revision
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet, Edit
+from envvars.values.state import State
 from envvars.writing.commit import commit
 
 ACTION = "application.import"

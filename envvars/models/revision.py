@@ -23,7 +23,7 @@ class Revision(AppendOnly):
     user_id = models.CharField(max_length=32, blank=True)
     origin = models.CharField(max_length=16)
     reason = models.TextField(blank=True)
-    # [{key, own, before, after}], with values sealed; see envvars.sealed.
+    # [{key, own, before, after}], with values sealed; see envvars.values.sealed.
     changes = models.JSONField()
     keys = ArrayField(models.CharField(max_length=255))
     # The keys that became secret here. Their earlier plain values are masked from then on.

@@ -10,7 +10,7 @@ class Variable(models.Model):
         Application, models.CASCADE, related_name="variables", db_index=False
     )
     key = models.CharField(max_length=255, db_index=True)
-    # A Definition with its value sealed; see envvars.sealed.
+    # A Definition with its value sealed; see envvars.values.sealed.
     definition = models.JSONField()
     # The last revision that changed it.
     revision = models.IntegerField()

@@ -10,7 +10,7 @@ class WaitingChange(models.Model):
 
     application = models.ForeignKey(Application, models.CASCADE, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
-    # Sealed; see envvars.sealed.
+    # Sealed; see envvars.values.sealed.
     change_set = models.TextField()
     # What it would have done when it was made, in the form of Revision.changes.
     preview = models.JSONField()

@@ -13,13 +13,13 @@ from typing import Any
 
 from applications.errors import Invalid
 from applications.models import Application, User
-from envvars import state as states
-from envvars.changes import Definition
 from envvars.offboarding import sightings, unapplied
 from envvars.offboarding.past import Past, pasts_of
 from envvars.offboarding.sightings import Sighting
-from envvars.resolve import resolve
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.changes import Definition
+from envvars.values.resolve import resolve
+from envvars.values.state import State
 from runtime_watcher.protocol.limits import KEY_PATTERN
 
 # From this length, an equal value under another key is taken for a copy and not for chance.

@@ -8,10 +8,10 @@ from typing import Any
 
 from applications.models import AuditEntry
 from applications.mongo import database
-from envvars.changes import Definition
 from envvars.models import Revision
 from envvars.offboarding.sightings import Point
-from envvars.state import State
+from envvars.values.changes import Definition
+from envvars.values.state import State
 
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from applications.models import User
 from applications.mongo import database
-from envvars.changes import Definition
 from envvars.models.waiting import WaitingChange
 from envvars.offboarding.sightings import BLIND_KINDS, Sighting
 from envvars.reviews.models import Proposal
 from envvars.rollouts.models import Rollout
 from envvars.schedules.models import Schedule
-from envvars.state import State
+from envvars.values.changes import Definition
+from envvars.values.state import State
 
 
 def seen_by(user: User, states: Mapping[Any, State]) -> Iterator[tuple[Sighting, str, Definition]]:

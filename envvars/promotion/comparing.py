@@ -9,8 +9,8 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Invalid, NotFound
 from applications.models import Application
-from envvars import state as states
-from envvars.state import Contents
+from envvars.values import state as states
+from envvars.values.state import Contents
 
 MAX_STAGES = len(ascii_uppercase)
 

@@ -8,10 +8,10 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
-from envvars import state as states
-from envvars.changes import Change, ChangeSet
-from envvars.masking import MaskedChange, mask
-from envvars.state import Contents, State
+from envvars.values import state as states
+from envvars.values.changes import Change, ChangeSet
+from envvars.values.masking import MaskedChange, mask
+from envvars.values.state import Contents, State
 from envvars.writing.commit import commit
 from envvars.writing.conflicts import changed_since
 from envvars.writing.outcome import Outcome

@@ -11,12 +11,12 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden
 from applications.mongo import database
 from envvars import waiting
-from envvars.changes import ChangeSet
 from envvars.models.waiting import WaitingChange
 from envvars.reviews import landing, proposing, reading
 from envvars.reviews.models import Proposal
 from envvars.rollouts import service as rollouts
 from envvars.schedules import service as schedules
+from envvars.values.changes import ChangeSet
 from envvars.writing.commit import commit
 
 

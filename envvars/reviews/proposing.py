@@ -10,8 +10,8 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
 from applications.mongo.database import Batch
 from envvars import waiting
-from envvars.changes import ChangeSet
 from envvars.reviews.models import Proposal
+from envvars.values.changes import ChangeSet
 from envvars.webhooks import outbox
 from envvars.webhooks.models import Webhook
 from envvars.writing.effects import Effect

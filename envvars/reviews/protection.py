@@ -6,7 +6,7 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
+from envvars.values import state as states
 from envvars.writing import publish
 
 

@@ -14,11 +14,12 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unauthenticated
 from applications.models import Application
 from applications.mongo import database
-from envvars import history, waiting
-from envvars.changes import ChangeSet
-from envvars.masking import MaskedChange, mask_pending
+from envvars import waiting
 from envvars.reviews import proposing
 from envvars.reviews.models import Proposal
+from envvars.values import history
+from envvars.values.changes import ChangeSet
+from envvars.values.masking import MaskedChange, mask_pending
 from envvars.writing import commit
 from envvars.writing.effects import Effect
 

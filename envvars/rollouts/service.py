@@ -13,13 +13,13 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
 from envvars import waiting
-from envvars.changes import ChangeSet
 from envvars.models import Head
 from envvars.reviews import landing
 from envvars.rollouts import trials
 from envvars.rollouts.models import Rollout
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
 from envvars.writing import commit, publish
 from envvars.writing.effects import Effect
 from envvars.writing.outcome import Outcome

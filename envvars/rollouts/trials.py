@@ -9,9 +9,9 @@ from applications import audit
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.mongo.database import Batch
-from envvars.changes import ChangeSet, Definition
 from envvars.rollouts.models import Rollout
-from envvars.state import Contents, State
+from envvars.values.changes import ChangeSet, Definition
+from envvars.values.state import Contents, State
 from envvars.writing.effects import Effect
 from envvars.writing.plan import plan, touched
 

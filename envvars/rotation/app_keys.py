@@ -8,10 +8,10 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.mongo import database
-from envvars import state as states
 from envvars.models import Variable
-from envvars.sealed import Vault, server_keyring
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.sealed import Vault, server_keyring
+from envvars.values.state import State
 from envvars.writing import publish
 from runtime_watcher.sealing import Key, key_id_of
 

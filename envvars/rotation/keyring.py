@@ -9,12 +9,12 @@ from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
 from envvars.models import Head
-from envvars.progress import Progress
 from envvars.rotation import app_keys
-from envvars.sealed import server_keyring
 from envvars.signin import second_factors
+from envvars.support.progress import Progress
+from envvars.values import state as states
+from envvars.values.sealed import server_keyring
 from runtime_watcher.sealing import key_id_of
 
 

@@ -12,11 +12,11 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid, Refusal, Unavailable
 from applications.mongo import database
 from envvars import waiting
-from envvars.changes import ChangeSet, Definition
 from envvars.models import Revision
 from envvars.reviews import landing
 from envvars.schedules.models import Schedule
-from envvars.state import State
+from envvars.values.changes import ChangeSet, Definition
+from envvars.values.state import State
 from envvars.webhooks import outbox
 from envvars.writing.commit import commit, writable
 from envvars.writing.conflicts import changed_since

@@ -14,12 +14,13 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars import history, sealed, waiting
-from envvars.changes import ChangeSet
+from envvars import waiting
 from envvars.reviews import proposing
 from envvars.schedules import running
 from envvars.schedules.models import Schedule
-from envvars.state import State
+from envvars.values import history, sealed
+from envvars.values.changes import ChangeSet
+from envvars.values.state import State
 from envvars.writing import commit
 from envvars.writing.effects import Effect, attached_to
 from envvars.writing.outcome import Outcome

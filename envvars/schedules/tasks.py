@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from envvars import sweeping
 from envvars.schedules import running
+from envvars.support import sweeping
 
 
 @shared_task

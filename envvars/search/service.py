@@ -11,10 +11,10 @@ from applications.actors import Actor
 from applications.errors import Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
 from envvars.fleet import instances
 from envvars.fleet.instances import Fleet, FleetUnavailable
 from envvars.models import Head, Variable
+from envvars.values import state as states
 
 MAX_MATCHES = 20_000
 

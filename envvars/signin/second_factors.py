@@ -8,7 +8,7 @@ from allauth.mfa.models import Authenticator
 
 from applications.models import User
 from applications.mongo import database
-from envvars.sealed import server_keyring
+from envvars.values.sealed import server_keyring
 from runtime_watcher.sealing import Keyring, key_id_of
 
 _OWNER, _NAME = "sign-in", "HYAC_SECOND_FACTOR"

@@ -7,7 +7,8 @@ from typing import Any
 from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
-from envvars import history, sweeping
+from envvars.support import sweeping
+from envvars.values import history
 from envvars.webhooks import bodies, sending
 from envvars.webhooks.models import Message
 

@@ -12,8 +12,8 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
-from envvars import state as states
 from envvars import waiting
+from envvars.values import state as states
 from envvars.webhooks import outbox
 from envvars.webhooks.delivering import SECRET_NAME, URL_NAME
 from envvars.webhooks.models import Message, Webhook

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from envvars import sweeping
+from envvars.support import sweeping
 from envvars.webhooks import delivering, outbox
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from applications import audit
 from applications.actors import Actor
 from applications.mongo.database import Batch
-from envvars.changes import ChangeSet
 from envvars.models import Head, Revision, Variable
 from envvars.models.head import random_id
 from envvars.rollouts import trials
 from envvars.rollouts.models import Rollout
+from envvars.values.changes import ChangeSet
 from envvars.writing import publish
 from envvars.writing.effects import Effect
 

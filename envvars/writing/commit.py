@@ -10,12 +10,12 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.mongo import database
-from envvars import state as states
-from envvars.changes import ChangeSet
-from envvars.masking import mask, mask_pending
 from envvars.reviews import proposing
 from envvars.rollouts import trials
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
+from envvars.values.masking import mask, mask_pending
+from envvars.values.state import State
 from envvars.writing import conflicts, receipts
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects

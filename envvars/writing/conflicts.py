@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
-from envvars.changes import Change, ChangeSet, Definition
-from envvars.masking import mask_pending
 from envvars.models import Revision
-from envvars.state import State
+from envvars.values.changes import Change, ChangeSet, Definition
+from envvars.values.masking import mask_pending
+from envvars.values.state import State
 from envvars.writing.plan import touched
 
 

@@ -10,10 +10,10 @@ from applications.actors import Actor
 from applications.errors import Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
-from envvars.changes import ChangeSet
 from envvars.models import Head
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
+from envvars.values.state import State
 from envvars.writing.plan import Plan, plan
 
 MAX_GROUPS = 20

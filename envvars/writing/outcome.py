@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from envvars.masking import MaskedChange
+from envvars.values.masking import MaskedChange
 
 
 @dataclass(frozen=True)

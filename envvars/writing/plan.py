@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from applications.errors import Invalid
-from envvars import changes
-from envvars.changes import Change, ChangeSet, Definition, Edit, Variables
-from envvars.resolve import resolve
-from envvars.state import Contents
+from envvars.values import changes
+from envvars.values.changes import Change, ChangeSet, Definition, Edit, Variables
+from envvars.values.resolve import resolve
+from envvars.values.state import Contents
 from envvars.writing.value_types import TYPES, type_problem
 from runtime_watcher.protocol import limits
 

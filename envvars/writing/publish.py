@@ -9,11 +9,11 @@ from bson import Timestamp
 from django.utils import timezone
 
 from applications.mongo.database import Batch, Document
-from envvars import state as states
-from envvars.changes import Variables
 from envvars.models import Head
 from envvars.models.head import random_id
-from envvars.state import State
+from envvars.values import state as states
+from envvars.values.changes import Variables
+from envvars.values.state import State
 from envvars.writing.plan import plan
 from runtime_watcher.protocol import VERSION
 from runtime_watcher.protocol.published import COLLECTION

@@ -3,10 +3,10 @@
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.mongo import database
-from envvars import history, sealed
-from envvars.changes import ChangeSet
 from envvars.models import Receipt
-from envvars.state import State
+from envvars.values import history, sealed
+from envvars.values.changes import ChangeSet
+from envvars.values.state import State
 from envvars.writing.outcome import Outcome
 
 

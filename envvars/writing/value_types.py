@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-from envvars.changes import Definition
+from envvars.values.changes import Definition
 
 _BOOLEANS = ("true", "false", "1", "0", "yes", "no", "on", "off")
 

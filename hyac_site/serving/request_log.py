@@ -8,7 +8,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponseBase
 
 from applications.actors import Actor
-from envvars.monitoring import metrics
+from envvars.support import metrics
 
 logger = logging.getLogger("hyac.request")
 

@@ -9,8 +9,8 @@ from django.urls import get_resolver
 from envvars.fleet.pulse import Pulse
 from envvars.gateway.handover import Receive, Send
 from envvars.gateway.hub import hub
-from envvars.monitoring.probes import Probes
 from hyac_site.serving.bridge import Bridge
+from hyac_site.serving.probes import Probes
 
 
 class Site:

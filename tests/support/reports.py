@@ -1,7 +1,7 @@
 """Instances that exist only as reports."""
 
-from envvars import state as states
 from envvars.fleet import reporting
+from envvars.values import state as states
 from runtime_watcher.protocol.reports import InstanceReport
 
 

@@ -12,16 +12,16 @@ from rest_framework.exceptions import ValidationError
 
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars import reading
 from envvars.admin import preview
 from envvars.admin.forms import SearchForm
 from envvars.admin.views import ApplicationPage
 from envvars.api import problems
 from envvars.api.change_sets import ChangeSetSerializer, change_set_of
-from envvars.changes import ChangeSet
 from envvars.files import dotenv
 from envvars.files import service as files
-from envvars.reading import Row
+from envvars.values import reading
+from envvars.values.changes import ChangeSet
+from envvars.values.reading import Row
 from envvars.writing.value_types import TYPES
 
 

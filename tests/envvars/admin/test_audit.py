@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from applications import audit
 from applications.models import AuditEntry
-from envvars import reading
+from envvars.values import reading
 
 
 def test_log_is_filtered_and_notable_entries_stand_out(tab_of, shop, owner, editor):

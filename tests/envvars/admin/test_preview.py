@@ -10,8 +10,8 @@ from applications.models import Application, AuditEntry
 from envvars import lifecycle
 from envvars.admin import registry
 from envvars.admin.forms import Form, LocalTimeField
-from envvars.changes import ChangeSet
 from envvars.models import Revision
+from envvars.values.changes import ChangeSet
 from envvars.writing.commit import commit
 from tests.fixtures import plain, published
 

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from envvars.changes import Edit
+from envvars.values.changes import Edit
 from tests.fixtures import SHOP, plain, published
 
 REVISIONS = f"{SHOP}/revisions/"

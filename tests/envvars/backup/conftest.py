@@ -16,7 +16,7 @@ def backup(db, tmp_path):
     from applications.actors import Actor
     from envvars.backup import dump, fence, restore
     from envvars.backup.swap import Swap
-    from envvars.progress import Progress
+    from envvars.support.progress import Progress
 
     shell, path = Actor.system("manage.py", "command"), tmp_path / "one.backup"
 

@@ -11,8 +11,8 @@ from applications.models import AuditEntry
 from envvars.backup import daily, fence
 from envvars.backup.archive import Reader
 from envvars.backup.tasks import daily_backup
-from envvars.progress import Progress
-from envvars.sealed import server_keyring
+from envvars.support.progress import Progress
+from envvars.values.sealed import server_keyring
 from hyac_site.celery import SWEEPS
 from hyac_site.logs import JsonFormatter
 from runtime_watcher.sealing import Key

@@ -20,9 +20,9 @@ from applications.errors import Conflict, Restoring, Unavailable
 from applications.mongo import abandoned, database
 from envvars.backup import fence, lease, restore, scratch
 from envvars.backup.swap import Swap
-from envvars.progress import Progress
 from envvars.schedules.models import Schedule
 from envvars.signin import second_factors
+from envvars.support.progress import Progress
 from runtime_watcher.protocol.published import COLLECTION
 from tests.fixtures import SHOP, published
 from tests.support.waiting import wait_until

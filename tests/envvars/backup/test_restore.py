@@ -18,7 +18,7 @@ from envvars.backup import fence
 from envvars.backup.archive import Reader, Writer
 from envvars.backup.swap import Swap
 from envvars.models import Head
-from envvars.sealed import server_keyring
+from envvars.values.sealed import server_keyring
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring
 from tests.fixtures import SHOP, Caller, plain, published, snapshot

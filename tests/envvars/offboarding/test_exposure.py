@@ -3,13 +3,14 @@ from pymongo.collection import Collection
 
 from applications import audit, members, people, tokens
 from applications.actors import Actor, Origin
-from envvars import lifecycle, reading, undo
-from envvars.changes import ChangeSet, Edit
+from envvars import lifecycle, undo
 from envvars.files.service import export
 from envvars.offboarding import service
 from envvars.reviews import reading as proposals
 from envvars.reviews.protection import set_protection
 from envvars.rotation import app_keys
+from envvars.values import reading
+from envvars.values.changes import ChangeSet, Edit
 from envvars.writing.commit import commit
 from tests.fixtures import plain
 

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from applications.models import AuditEntry
 from envvars import lifecycle
-from envvars.changes import ChangeSet
 from envvars.reviews.protection import set_protection
 from envvars.schedules.tasks import sweep
+from envvars.values.changes import ChangeSet
 from envvars.webhooks.models import Message
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published, snapshot

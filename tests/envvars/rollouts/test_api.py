@@ -1,6 +1,6 @@
 import pytest
 
-from envvars.changes import Edit
+from envvars.values.changes import Edit
 from tests.fixtures import SHOP, plain, published, snapshot
 
 ROLLOUTS = f"{SHOP}/rollouts/"

@@ -3,9 +3,10 @@ import sys
 import pytest
 from django.core.management import CommandError, call_command
 
-from envvars import history, lifecycle
-from envvars.progress import Progress
+from envvars import lifecycle
 from envvars.rotation import app_keys, keyring
+from envvars.support.progress import Progress
+from envvars.values import history
 from runtime_watcher.sealing import Key, WrongKey
 from tests.fixtures import published
 

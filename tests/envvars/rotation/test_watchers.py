@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from envvars.progress import Progress
 from envvars.rotation import keyring
+from envvars.support.progress import Progress
 from runtime_watcher.sealing import Key
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ from django.core.management import call_command
 
 from applications.actors import Actor
 from envvars.backup import dump, fence, restore
-from envvars.progress import Progress
+from envvars.support.progress import Progress
 from runtime_watcher.sealing import Key, Keyring
 from tests.envvars.signin.visitor import audited, code_of
 from tests.fixtures import PASSWORD

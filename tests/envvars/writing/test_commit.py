@@ -8,8 +8,8 @@ from pymongo.errors import OperationFailure
 from applications.errors import Invalid
 from applications.models import AuditEntry
 from applications.mongo import database
-from envvars import state
 from envvars.models import Revision, Variable
+from envvars.values import state
 from envvars.writing import commit
 from tests.fixtures import SHOP, plain, published, snapshot
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from applications.errors import Invalid
-from envvars.changes import ChangeSet, Edit
-from envvars.state import Contents
+from envvars.values.changes import ChangeSet, Edit
+from envvars.values.state import Contents
 from envvars.writing.plan import plan
 from tests.fixtures import plain
 

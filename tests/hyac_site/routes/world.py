@@ -2,10 +2,10 @@
 
 from applications import members, tokens
 from envvars import lifecycle
-from envvars.changes import ChangeSet, Edit
 from envvars.reviews.protection import set_protection
 from envvars.rollouts import service as rollouts
 from envvars.schedules import service as schedules
+from envvars.values.changes import ChangeSet, Edit
 from envvars.webhooks import service as webhooks
 from tests.fixtures import plain
 

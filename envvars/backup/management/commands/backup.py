@@ -4,10 +4,10 @@ from typing import Any
 from django.core.management import CommandParser
 
 from envvars.backup import dump
-from envvars.progress import Progress
 from envvars.rotation import keyring
-from envvars.sealed import server_keyring
-from envvars.shell import ServiceCommand
+from envvars.support.commands import ServiceCommand
+from envvars.support.progress import Progress
+from envvars.values.sealed import server_keyring
 
 
 class Command(ServiceCommand):

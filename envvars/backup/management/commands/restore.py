@@ -6,8 +6,8 @@ from django.core.management import CommandError, CommandParser
 
 from applications.models import User
 from envvars.backup.restore import restore
-from envvars.progress import Progress
-from envvars.shell import ServiceCommand
+from envvars.support.commands import ServiceCommand
+from envvars.support.progress import Progress
 from runtime_watcher.sealing import Keyring, SealError
 
 

@@ -1,8 +1,8 @@
 from typing import Any
 
 from envvars.backup.restore import resume_writes
-from envvars.progress import Progress
-from envvars.shell import ServiceCommand
+from envvars.support.commands import ServiceCommand
+from envvars.support.progress import Progress
 
 
 class Command(ServiceCommand):

@@ -9,7 +9,7 @@ from pymongo.collection import Collection
 from applications.errors import Refusal, Unavailable
 from applications.mongo.database import Document
 from envvars.hyac_import import service, source
-from envvars.shell import ServiceCommand
+from envvars.support.commands import ServiceCommand
 
 URL_VARIABLE = "HYAC_IMPORT_URL"
 

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from envvars import lifecycle
 from envvars.rotation import app_keys
-from envvars.shell import ServiceCommand
+from envvars.support.commands import ServiceCommand
 
 _STEPS = {"rotate": app_keys.start, "finish": app_keys.finish, "cancel": app_keys.cancel}
 

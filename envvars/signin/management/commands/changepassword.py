@@ -4,7 +4,7 @@ from typing import Any
 from django.contrib.auth.management.commands import changepassword
 
 from applications import audit
-from envvars.shell import shell_actor
+from envvars.support.commands import shell_actor
 
 
 class Command(changepassword.Command):

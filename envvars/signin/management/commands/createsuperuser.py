@@ -4,7 +4,7 @@ from django.contrib.auth.management.commands import createsuperuser
 
 from applications import audit
 from applications.models import User
-from envvars.shell import shell_actor
+from envvars.support.commands import shell_actor
 
 
 class Command(createsuperuser.Command):

@@ -6,8 +6,8 @@ from django.core.management import CommandError, CommandParser
 from applications import audit
 from applications.models import User
 from applications.mongo import database
-from envvars.shell import ServiceCommand
 from envvars.signin import lockout
+from envvars.support.commands import ServiceCommand
 
 
 class Command(ServiceCommand):

@@ -12,7 +12,7 @@ from applications.actors import Actor, Origin
 from applications.models import Scope, User
 from applications.mongo import database
 from envvars import lifecycle
-from envvars.changes import ChangeSet, Edit
+from envvars.values.changes import ChangeSet, Edit
 from envvars.writing.commit import commit
 from hyac_site import preflight
 from hyac_site.stack.files import update_variables

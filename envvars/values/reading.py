@@ -9,8 +9,8 @@ from applications.actors import Actor
 from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
-from envvars import state as states
-from envvars.state import Contents
+from envvars.values import state as states
+from envvars.values.state import Contents
 from envvars.writing.plan import shown_key
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from applications.models import Application
 from applications.mongo import database
 from applications.mongo.database import Document
-from envvars.changes import Change
 from envvars.models import Revision
+from envvars.values.changes import Change
 
 
 class Hindsight:

@@ -13,10 +13,10 @@ from typing import Any
 from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
-from envvars.changes import Definition, Variables
 from envvars.models import Head, Variable
-from envvars.resolve import resolve
-from envvars.sealed import Vault
+from envvars.values.changes import Definition, Variables
+from envvars.values.resolve import resolve
+from envvars.values.sealed import Vault
 
 CACHE_BYTES = 64 * 1024 * 1024
 _BYTES_FOR_EACH_VARIABLE = 600

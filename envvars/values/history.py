@@ -10,11 +10,11 @@ from django.db.models import QuerySet
 from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
-from envvars.changes import Change
-from envvars.hindsight import Hindsight
-from envvars.masking import MaskedChange, mask
 from envvars.models import Head, Revision
-from envvars.sealed import Vault
+from envvars.values.changes import Change
+from envvars.values.masking import MaskedChange, mask
+from envvars.values.past_secrets import Hindsight
+from envvars.values.sealed import Vault
 
 
 @dataclass(frozen=True)

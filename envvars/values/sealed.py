@@ -9,8 +9,8 @@ from typing import Any
 from django.conf import settings
 
 from applications.mongo.database import Document
-from envvars.changes import FLAGS, Change, ChangeSet, Definition, Edit
 from envvars.models import Head
+from envvars.values.changes import FLAGS, Change, ChangeSet, Definition, Edit
 from runtime_watcher.sealing import Keyring
 
 _DEFAULTS = Definition("")

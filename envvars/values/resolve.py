@@ -6,7 +6,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from applications.errors import Invalid
-from envvars.changes import Definition, Variables
+from envvars.values.changes import Definition, Variables
 from runtime_watcher.protocol.limits import KEY_PATTERN, MAX_TOTAL_BYTES, MAX_VALUE_BYTES
 
 # `$$` is a dollar, `${KEY}` is a reference, and any other `${` is a mistake.

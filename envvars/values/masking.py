@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from envvars.changes import FLAGS, Change, Definition
+from envvars.values.changes import FLAGS, Change, Definition
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What any layer may use: metrics, the base of commands, progress lines and sweeping."""
