@@ -73,8 +73,8 @@ def fill():
     from applications.actors import Actor, Origin
     from applications.models import AuditEntry
     from applications.mongo import database
-    from envvars import lifecycle
     from envvars.values.changes import ChangeSet, Edit
+    from envvars.writing import lifecycle
     from envvars.writing.commit import commit
 
     system = Actor.system("benchmark")

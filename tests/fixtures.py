@@ -9,10 +9,10 @@ from applications import members, tokens
 from applications.actors import Actor, Origin
 from applications.models import User
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.reviews.protection import set_protection
 from envvars.values.changes import ChangeSet, Edit
 from envvars.values.sealed import server_keyring
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 

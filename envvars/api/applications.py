@@ -9,11 +9,11 @@ from rest_framework.response import Response
 
 from applications import access
 from applications.models import Application
-from envvars import lifecycle
 from envvars.api.base import ViewSet
 from envvars.api.change_sets import ReasonSerializer
 from envvars.api.parsing import Input
 from envvars.models import Head
+from envvars.writing import lifecycle
 
 
 class ApplicationSerializer(serializers.Serializer[Any]):

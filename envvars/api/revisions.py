@@ -7,10 +7,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars import undo
 from envvars.api.base import ViewSet
 from envvars.api.change_sets import OUTCOMES, ChangeSerializer, WriteOptionsSerializer, respond
 from envvars.values import history
+from envvars.writing import undo
 
 
 class RevisionSerializer(serializers.Serializer[Any]):

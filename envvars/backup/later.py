@@ -15,8 +15,8 @@ from pymongo.database import Database
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
 from applications.mongo.database import Document
 from envvars.backup.scratch import Scratch
+from envvars.models import Message, Webhook
 from envvars.offboarding.sightings import OFFBOARD
-from envvars.webhooks.models import Message, Webhook
 
 APPLICATIONS, AUDIT = Application._meta.db_table, AuditEntry._meta.db_table
 MEMBERSHIPS, TOKENS, USERS = Membership._meta.db_table, Token._meta.db_table, User._meta.db_table

@@ -5,10 +5,7 @@ from django.utils import timezone
 
 from applications.mongo.database import Document
 from envvars.backup.later import Later
-from envvars.models import Head
-from envvars.reviews.models import Proposal
-from envvars.rollouts.models import Rollout
-from envvars.schedules.models import Schedule
+from envvars.models import Head, Proposal, Rollout, Schedule
 
 _NOTE = "It had ended by the time that the backup was restored."
 

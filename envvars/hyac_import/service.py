@@ -8,12 +8,12 @@ from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Role
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.hyac_import.source import HyacApplication
 from envvars.models import Revision
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet, Edit
 from envvars.values.state import State
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 
 ACTION = "application.import"

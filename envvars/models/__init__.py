@@ -1,6 +1,22 @@
+"""What the write path knows by name. A feature's model keeps that feature's label and migrations."""
+
 from envvars.models.head import Head
+from envvars.models.proposal import Proposal
 from envvars.models.receipt import Receipt
 from envvars.models.revision import Revision
+from envvars.models.rollout import Rollout
+from envvars.models.schedule import Schedule
 from envvars.models.variable import Variable
+from envvars.models.webhook import Message, Webhook
 
-__all__ = ["Head", "Receipt", "Revision", "Variable"]
+__all__ = [
+    "Head",
+    "Message",
+    "Proposal",
+    "Receipt",
+    "Revision",
+    "Rollout",
+    "Schedule",
+    "Variable",
+    "Webhook",
+]

@@ -8,11 +8,9 @@ from typing import Any
 
 from applications.models import User
 from applications.mongo import database
+from envvars.models import Proposal, Rollout, Schedule
 from envvars.models.waiting import WaitingChange
 from envvars.offboarding.sightings import BLIND_KINDS, Sighting
-from envvars.reviews.models import Proposal
-from envvars.rollouts.models import Rollout
-from envvars.schedules.models import Schedule
 from envvars.values.changes import Definition
 from envvars.values.state import State
 

@@ -11,8 +11,8 @@ from applications.errors import Refusal
 from envvars.admin import registry
 from envvars.admin.forms import Form, ReasonField
 from envvars.admin.views import ApplicationPage, FormPage
+from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
-from envvars.reviews.models import Proposal
 
 _ATTENTION_LINES = 20
 

@@ -11,8 +11,8 @@ from envvars.api.applications import ApplicationSerializer
 from envvars.api.base import A, ViewSet, routes
 from envvars.api.change_sets import ChangeSerializer, ReasonSerializer
 from envvars.api.waiting import WaitingSerializer
+from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
-from envvars.reviews.models import Proposal
 
 
 class ProposalSerializer(WaitingSerializer):

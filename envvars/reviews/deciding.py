@@ -10,13 +10,13 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden
 from applications.mongo import database
-from envvars import waiting
+from envvars.models import Proposal
 from envvars.models.waiting import WaitingChange
-from envvars.reviews import landing, proposing, reading
-from envvars.reviews.models import Proposal
+from envvars.reviews import reading
 from envvars.rollouts import service as rollouts
 from envvars.schedules import service as schedules
 from envvars.values.changes import ChangeSet
+from envvars.writing import proposal_reveals, review_gate, waiting
 from envvars.writing.commit import commit
 
 
@@ -36,11 +36,11 @@ def approve(
         author, change_set, planned = reading.replan(actor, proposal)
         batch = database.Batch()
         if override:
-            proposing.override(actor, reason, planned, batch)
+            review_gate.override(actor, reason, planned, batch)
         writable = access.permitted_pks(actor, Permission.WRITE)
         fresh = [
             gate.state.application
-            for gate in proposing.gates(planned)
+            for gate in review_gate.gates(planned)
             if gate.state.head.pk not in proposal.approved_gates
             and (writable is None or gate.state.head.pk in writable)
         ]
@@ -103,7 +103,7 @@ def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None
     if intent["kind"] == "change":
         signed = replace(author, name=f"{author.name}, approved by {_names(proposal.approvers)}")
         outcome = commit(signed, app_id, change_set, approved=approved)
-        landing.record(proposal, outcome.revision, author.origin)
+        proposal_reveals.record(proposal, outcome.revision, author.origin)
         return
     started: WaitingChange | None
     if intent["kind"] == "rollout":
@@ -115,7 +115,7 @@ def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None
     assert started, "Every gate has approved, so it cannot have become a proposal again."
     intent["started"] = str(started.pk)
     if started.revision:
-        landing.record(proposal, started.revision, author.origin)
+        proposal_reveals.record(proposal, started.revision, author.origin)
 
 
 def _names(names: list[str]) -> str:

@@ -14,13 +14,11 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, Unauthenticated
 from applications.models import Application
 from applications.mongo import database
-from envvars import waiting
-from envvars.reviews import proposing
-from envvars.reviews.models import Proposal
+from envvars.models import Proposal
 from envvars.values import history
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import MaskedChange, mask_pending
-from envvars.writing import commit
+from envvars.writing import commit, review_gate, waiting
 from envvars.writing.effects import Effect
 
 
@@ -111,7 +109,7 @@ def replan(actor: Actor, proposal: Proposal) -> tuple[Actor, ChangeSet, list[Eff
             raise _stale("The group or one of its applications has changed.") from None
         raise _stale(refusal.detail, refusal if isinstance(refusal, Conflict) else None) from None
     # Once the protection is lifted everywhere there is no gate left, and it is proposed anew.
-    if not proposing.gates(planned) or proposing.fingerprint(planned) != proposal.fingerprint:
+    if not review_gate.gates(planned) or review_gate.fingerprint(planned) != proposal.fingerprint:
         raise _stale("A group, a reference or a protection has changed what it would do.")
     return author, change_set, planned
 
@@ -148,7 +146,7 @@ def _gates(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> list[
             gate.state.head.pk in proposal.approved_gates,
             mask_pending(gate.plan.changes),
         )
-        for gate in proposing.gates(planned)
+        for gate in review_gate.gates(planned)
         if visible is None or gate.state.head.pk in visible
     ]
 

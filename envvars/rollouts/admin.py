@@ -12,12 +12,12 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import NotFound, Refusal
-from envvars import waiting
 from envvars.admin import registry
 from envvars.admin.forms import Form, SecondsField
 from envvars.admin.views import ApplicationPage
+from envvars.models import Rollout
 from envvars.rollouts import service
-from envvars.rollouts.models import Rollout
+from envvars.writing import waiting
 
 _ATTENTION_LINES = 20
 

@@ -13,14 +13,10 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from applications.models import Application
 from applications.mongo import database
-from envvars import waiting
-from envvars.models import Head
-from envvars.reviews import landing
-from envvars.rollouts import trials
-from envvars.rollouts.models import Rollout
+from envvars.models import Head, Rollout
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
-from envvars.writing import commit, publish
+from envvars.writing import commit, proposal_reveals, publish, rollout_guard, waiting
 from envvars.writing.effects import Effect
 from envvars.writing.outcome import Outcome
 from runtime_watcher.protocol.snapshot import Selector
@@ -151,7 +147,7 @@ def promote(actor: Actor, rollout: Rollout, reason: str) -> None:
     rollout.state, rollout.revision = Rollout.State.PROMOTED, outcome.revision
     rollout.note, rollout.ended_at = "", timezone.now()
     rollout.save()
-    landing.record_later(rollout, outcome.revision, actor.origin)
+    proposal_reveals.record_later(rollout, outcome.revision, actor.origin)
     record(actor, "rollout.promote", rollout, reason)
 
 
@@ -160,7 +156,7 @@ def abort(
 ) -> None:
     """Return the canaries to the current revision."""
     state, batch = states.load(rollout.application), database.Batch()
-    trials.end(actor, state, how, reason or f"Aborted by {actor.name}.", batch)
+    rollout_guard.end(actor, state, how, reason or f"Aborted by {actor.name}.", batch)
     publish.store(state, batch)
     batch.send()
 

@@ -9,14 +9,13 @@ from django.utils import timezone
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.mongo import database
+from envvars.models.rollout import SWEEP_GAP, Rollout
 from envvars.rollouts import service, sightings
 from envvars.rollouts.judging import APPLY_SECONDS, Canary, Trial, Verdict, judge, share_for
-from envvars.rollouts.models import SWEEP_GAP, Rollout
 from envvars.rollouts.sightings import Survey
 from envvars.values import state as states
 from envvars.values.state import State
-from envvars.webhooks import outbox
-from envvars.writing import publish
+from envvars.writing import outbox, publish
 from runtime_watcher.protocol.snapshot import Selector
 
 

@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponseBase
 
 from applications.access import Permission
 from applications.errors import Refusal
-from envvars import lifecycle
 from envvars.admin import registry
 from envvars.admin.views import ApplicationPage
 from envvars.rotation import app_keys
+from envvars.writing import lifecycle
 
 _STEPS = {
     "rotate": (app_keys.start, "The rotation has started. Both keys work until you finish it."),

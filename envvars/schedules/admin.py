@@ -11,13 +11,13 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Refusal
-from envvars import waiting
 from envvars.admin import registry
 from envvars.admin.forms import Form, LocalTimeField, ReasonField, SecondsField
 from envvars.admin.paging import Paged
 from envvars.admin.views import ApplicationPage
+from envvars.models import Schedule
 from envvars.schedules import service
-from envvars.schedules.models import Schedule
+from envvars.writing import waiting
 
 _ATTENTION_LINES = 20
 _OVERDUE = timedelta(seconds=30)

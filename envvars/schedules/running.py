@@ -11,13 +11,10 @@ from applications import audit
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid, Refusal, Unavailable
 from applications.mongo import database
-from envvars import waiting
-from envvars.models import Revision
-from envvars.reviews import landing
-from envvars.schedules.models import Schedule
+from envvars.models import Revision, Schedule
 from envvars.values.changes import ChangeSet, Definition
 from envvars.values.state import State
-from envvars.webhooks import outbox
+from envvars.writing import outbox, proposal_reveals, waiting
 from envvars.writing.commit import commit, writable
 from envvars.writing.conflicts import changed_since
 from envvars.writing.outcome import Outcome
@@ -66,7 +63,7 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
 
     outcome = _commit(actor, schedule, change_set)
     schedule.revision = outcome.revision
-    landing.record_later(schedule, outcome.revision, actor.origin)
+    proposal_reveals.record_later(schedule, outcome.revision, actor.origin)
     if schedule.until:
         schedule.state, schedule.due_at = Schedule.State.HOLDING, schedule.until
         schedule.undo = state.vault.seal_change_set(ChangeSet.reaching(old.items()))

@@ -14,14 +14,12 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars import waiting
-from envvars.reviews import proposing
+from envvars.models import Schedule
 from envvars.schedules import running
-from envvars.schedules.models import Schedule
 from envvars.values import history, sealed
 from envvars.values.changes import ChangeSet
 from envvars.values.state import State
-from envvars.writing import commit
+from envvars.writing import commit, review_gate, waiting
 from envvars.writing.effects import Effect, attached_to
 from envvars.writing.outcome import Outcome
 
@@ -101,7 +99,7 @@ def create(
             at=at,
             due_at=at,
             until=at + timedelta(seconds=seconds) if seconds else None,
-            approved=[gate.state.head.pk for gate in proposing.gates(planned)],
+            approved=[gate.state.head.pk for gate in review_gate.gates(planned)],
             request_key=key,
         )
         running.record(actor, "schedule.create", schedule, schedule.reason, batch)

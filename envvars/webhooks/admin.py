@@ -10,12 +10,12 @@ from django.utils import timezone
 from applications import access
 from applications.access import Permission
 from applications.actors import Actor
-from envvars import waiting
 from envvars.admin import registry
 from envvars.admin.forms import Form
 from envvars.admin.views import ApplicationPage, FormPage
+from envvars.models import Message, Webhook
 from envvars.webhooks import service
-from envvars.webhooks.models import Message, Webhook
+from envvars.writing import waiting
 
 _ATTENTION_LINES = 20
 # The attempts within the first three minutes.

@@ -8,8 +8,8 @@ from rest_framework.response import Response
 
 from envvars.api.base import A, ViewSet, routes
 from envvars.api.parsing import Input
+from envvars.models import Message, Webhook
 from envvars.webhooks import service
-from envvars.webhooks.models import Message, Webhook
 
 
 class WebhookSerializer(serializers.Serializer[Any]):

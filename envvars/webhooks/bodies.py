@@ -4,7 +4,7 @@ import html
 import json
 from typing import Any
 
-from envvars.webhooks.models import Webhook
+from envvars.models import Webhook
 
 _SLACK_KEYS = 30
 _HEADLINES = {

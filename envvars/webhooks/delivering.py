@@ -7,10 +7,10 @@ from typing import Any
 from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
+from envvars.models import Message
 from envvars.support import sweeping
 from envvars.values import history
 from envvars.webhooks import bodies, sending
-from envvars.webhooks.models import Message
 
 URL_NAME = "HYAC_WEBHOOK_URL"
 SECRET_NAME = "HYAC_WEBHOOK_SECRET"

@@ -12,11 +12,10 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
-from envvars import waiting
+from envvars.models import Message, Webhook
 from envvars.values import state as states
-from envvars.webhooks import outbox
 from envvars.webhooks.delivering import SECRET_NAME, URL_NAME
-from envvars.webhooks.models import Message, Webhook
+from envvars.writing import outbox, waiting
 
 MAX_WEBHOOKS = 10
 MAX_URL_LENGTH = 2000

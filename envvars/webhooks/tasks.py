@@ -1,7 +1,8 @@
 from celery import shared_task
 
 from envvars.support import sweeping
-from envvars.webhooks import delivering, outbox
+from envvars.webhooks import delivering
+from envvars.writing import outbox
 
 
 @shared_task

@@ -6,19 +6,17 @@ from dataclasses import replace
 from applications import audit
 from applications.actors import Actor
 from applications.mongo.database import Batch
-from envvars.models import Head, Revision, Variable
+from envvars.models import Head, Revision, Rollout, Variable
 from envvars.models.head import random_id
-from envvars.rollouts import trials
-from envvars.rollouts.models import Rollout
 from envvars.values.changes import ChangeSet
-from envvars.writing import publish
+from envvars.writing import publish, rollout_guard
 from envvars.writing.effects import Effect
 
 
 def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch: Batch) -> None:
     first, *members = effects
     # Setting a key back to its stable value makes no revision, but must reach the canaries.
-    if not first.makes_revision and not trials.overtaken(first, change_set):
+    if not first.makes_revision and not rollout_guard.overtaken(first, change_set):
         return
     if first.groups is not None:
         # Writing a new group's head makes this conflict with a change to it that cannot see us.
@@ -34,8 +32,8 @@ def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch:
 
 
 def _write(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
-    if cause := trials.overtaken(effect, change_set):
-        trials.end(actor, effect.state, Rollout.State.ABORTED, cause, batch)
+    if cause := rollout_guard.overtaken(effect, change_set):
+        rollout_guard.end(actor, effect.state, Rollout.State.ABORTED, cause, batch)
     # An application that overrides a group's key gets no revision, but its State still changes.
     if effect.makes_revision:
         effect.state.head.revision += 1

@@ -10,13 +10,11 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.mongo import database
-from envvars.reviews import proposing
-from envvars.rollouts import trials
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import mask, mask_pending
 from envvars.values.state import State
-from envvars.writing import conflicts, receipts
+from envvars.writing import conflicts, receipts, review_gate, rollout_guard
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects
 from envvars.writing.outcome import Affected, Outcome
@@ -89,8 +87,8 @@ def admit(
     if not outcome.needs_review:
         return outcome
     if not override:
-        return replace(outcome, proposal=proposing.propose(actor, change_set, planned, intent))
-    proposing.override(actor, change_set.reason, planned, batch)
+        return replace(outcome, proposal=review_gate.propose(actor, change_set, planned, intent))
+    review_gate.override(actor, change_set.reason, planned, batch)
     return replace(outcome, needs_review=False)
 
 
@@ -103,15 +101,15 @@ def preview(
     visible = access.permitted_pks(actor) if members else None
     known = [member for member in members if visible is None or member.state.head.pk in visible]
     seen = [member for member in known if member.makes_revision]
-    overtaken = [first] if trials.overtaken(first, change_set) else []
-    overtaken += [member for member in known if trials.overtaken(member, ChangeSet())]
+    overtaken = [first] if rollout_guard.overtaken(first, change_set) else []
+    overtaken += [member for member in known if rollout_guard.overtaken(member, ChangeSet())]
     return Outcome(
         first.state.head.revision,
         first.state.head.epoch,
         mask_pending(first.plan.changes),
         first.plan.warnings
         + [f"This aborts the rollout in {effect.state.application}." for effect in overtaken],
-        needs_review=any(gate.state.head.pk not in approved for gate in proposing.gates(planned)),
+        needs_review=any(gate.state.head.pk not in approved for gate in review_gate.gates(planned)),
         affected=[
             Affected(
                 member.state.application.app_id,

@@ -4,7 +4,7 @@ from django.test import Client, RequestFactory
 
 from applications.models import AuditEntry
 from applications.models.append_only import AppendOnlyError
-from envvars import lifecycle
+from envvars.writing import lifecycle
 
 
 def found(caller, **query):

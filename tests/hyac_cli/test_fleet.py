@@ -1,8 +1,8 @@
 import sys
 
-from envvars import lifecycle
 from envvars.reviews import protection
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from hyac_cli.exits import Code
 from tests.fixtures import published

@@ -1,6 +1,6 @@
 """The commands for groups, proposals, rollouts, schedules and webhooks."""
 
-from envvars.webhooks.models import Message
+from envvars.models import Message
 from hyac_cli.exits import Code
 from tests.fixtures import published, snapshot
 

@@ -11,12 +11,12 @@ from applications import access
 from applications.errors import Forbidden
 from applications.models import Application
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.admin import registry
 from envvars.admin.forms import Form, SearchForm
 from envvars.admin.paging import Paged
 from envvars.admin.views import FormPage, Page
 from envvars.models import Head, Revision
+from envvars.writing import lifecycle
 
 
 class Applications(Page):

@@ -5,13 +5,13 @@ from typing import Any
 from django import forms
 
 from applications.errors import Invalid
-from envvars import undo
 from envvars.admin.forms import Form, SearchForm
 from envvars.admin.paging import Paged
 from envvars.admin.preview import Options, PreviewPage
 from envvars.admin.views import ApplicationPage
 from envvars.models import Revision
 from envvars.values import history
+from envvars.writing import undo
 from envvars.writing.outcome import Outcome
 
 _REVISIONS_PER_PAGE = 20

@@ -8,10 +8,10 @@ from django.urls import reverse
 
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars import lifecycle
 from envvars.admin.forms import ReasonForm
 from envvars.admin.pages.applications import DescriptionForm
 from envvars.admin.views import ApplicationPage, FormPage
+from envvars.writing import lifecycle
 
 
 class OwnerPage(FormPage, ApplicationPage):

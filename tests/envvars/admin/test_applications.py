@@ -4,7 +4,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from applications.models import Application, Membership, Token
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.fixtures import Caller
 
 SHOP = "/admin/applications/shop"

@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 from applications.models import AuditEntry
-from envvars import lifecycle
 from envvars.models import Revision
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import plain, published
 from tests.support.panel import add_variable, publish, review

@@ -10,10 +10,10 @@ from django.test import Client
 from pymongo.errors import ConnectionFailure
 
 from applications import audit, members, tokens
-from envvars import lifecycle
 from envvars.fleet import reporting
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import plain

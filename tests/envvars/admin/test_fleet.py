@@ -6,9 +6,9 @@ from unittest import mock
 import pytest
 from playwright.sync_api import expect
 
-from envvars import lifecycle
 from envvars.fleet import reporting, store
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import plain, snapshot

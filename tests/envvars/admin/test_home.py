@@ -5,8 +5,8 @@ from django.utils import timezone
 from applications import tokens
 from applications.actors import Origin
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.models import Revision
+from envvars.writing import lifecycle
 
 
 def test_chart_and_list_count_only_the_applications_that_one_can_see(client_of, root, viewer):

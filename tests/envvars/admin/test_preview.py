@@ -7,11 +7,11 @@ from django import forms
 
 from applications.errors import Invalid
 from applications.models import Application, AuditEntry
-from envvars import lifecycle
 from envvars.admin import registry
 from envvars.admin.forms import Form, LocalTimeField
 from envvars.models import Revision
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import plain, published
 

@@ -5,7 +5,7 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from applications.models import AuditEntry, Token, User
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.fixtures import SHOP, Caller
 
 TOKENS = f"{SHOP}/tokens/"

@@ -20,7 +20,7 @@ from applications.errors import Conflict, Restoring, Unavailable
 from applications.mongo import abandoned, database
 from envvars.backup import fence, lease, restore, scratch
 from envvars.backup.swap import Swap
-from envvars.schedules.models import Schedule
+from envvars.models import Schedule
 from envvars.signin import second_factors
 from envvars.support.progress import Progress
 from runtime_watcher.protocol.published import COLLECTION

@@ -13,12 +13,12 @@ from applications import tokens
 from applications.errors import Conflict, Refusal, Restoring
 from applications.models import AuditEntry, User
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.backup import fence
 from envvars.backup.archive import Reader, Writer
 from envvars.backup.swap import Swap
 from envvars.models import Head
 from envvars.values.sealed import server_keyring
+from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring
 from tests.fixtures import SHOP, Caller, plain, published, snapshot

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from envvars.schedules.models import Schedule
+from envvars.models import Schedule
 from envvars.schedules.tasks import sweep
 from tests.fixtures import SHOP, published, snapshot
 

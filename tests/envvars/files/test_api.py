@@ -2,10 +2,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from applications.models import AuditEntry
-from envvars import lifecycle
 from envvars.files import formats
 from envvars.values import reading
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published
 

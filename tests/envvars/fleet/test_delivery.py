@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.models import Head, Revision
+from envvars.writing import lifecycle
 from tests.fixtures import SHOP
 
 

@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import pytest
 
-from envvars import lifecycle
 from envvars.fleet import instances, store
+from envvars.writing import lifecycle
 from tests.fixtures import SHOP
 
 pytestmark = pytest.mark.usefixtures("steady")

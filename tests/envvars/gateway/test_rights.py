@@ -8,9 +8,9 @@ from pymongo import AsyncMongoClient, monitoring
 
 from applications import audit, members, tokens
 from applications.models import AuditEntry, Token, User
-from envvars import lifecycle
 from envvars.gateway import rights
 from envvars.gateway.listener import Grant
+from envvars.writing import lifecycle
 from tests.support.waiting import wait_until
 
 

@@ -5,7 +5,7 @@ import pytest
 from django.conf import settings
 from django.test import Client
 
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.fixtures import published
 from tests.support.api import Api
 

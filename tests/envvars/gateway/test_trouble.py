@@ -10,10 +10,10 @@ from pymongo import AsyncMongoClient
 from applications import audit
 from applications.models import Application, AuditEntry, Token
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.fleet import reporting
 from envvars.gateway.feed import Feed
 from envvars.models import Revision
+from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.support.api import Api

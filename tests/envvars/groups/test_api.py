@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.values import state
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published, snapshot
 

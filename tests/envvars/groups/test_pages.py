@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.fixtures import published
 from tests.support.panel import log_in, review_file
 

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 from pymongo import MongoClient
 
 from applications.models import Application, AuditEntry
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.fixtures import published
 
 

@@ -3,7 +3,6 @@ from pymongo.collection import Collection
 
 from applications import audit, members, people, tokens
 from applications.actors import Actor, Origin
-from envvars import lifecycle, undo
 from envvars.files.service import export
 from envvars.offboarding import service
 from envvars.reviews import reading as proposals
@@ -11,6 +10,7 @@ from envvars.reviews.protection import set_protection
 from envvars.rotation import app_keys
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import lifecycle, undo
 from envvars.writing.commit import commit
 from tests.fixtures import plain
 

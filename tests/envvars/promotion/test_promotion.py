@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from applications.models import AuditEntry
-from envvars import lifecycle
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published
 from tests.support.panel import log_in

@@ -5,11 +5,11 @@ import pytest
 from django.utils import timezone
 
 from applications.models import AuditEntry
-from envvars import lifecycle
+from envvars.models import Message
 from envvars.reviews.protection import set_protection
 from envvars.schedules.tasks import sweep
 from envvars.values.changes import ChangeSet
-from envvars.webhooks.models import Message
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published, snapshot
 

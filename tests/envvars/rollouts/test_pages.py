@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from envvars.models import Rollout
 from envvars.rollouts import service
-from envvars.rollouts.models import Rollout
 from tests.fixtures import published, snapshot
 from tests.support.panel import log_in, review_file
 

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from applications.models import AuditEntry
 from applications.mongo import database
+from envvars.models import Rollout
 from envvars.rollouts import stepping
 from envvars.rollouts.judging import Sighting
-from envvars.rollouts.models import Rollout
 from envvars.rollouts.sightings import Survey
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import SHOP, published, snapshot

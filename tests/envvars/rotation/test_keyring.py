@@ -3,10 +3,10 @@ import sys
 import pytest
 from django.core.management import CommandError, call_command
 
-from envvars import lifecycle
 from envvars.rotation import app_keys, keyring
 from envvars.support.progress import Progress
 from envvars.values import history
+from envvars.writing import lifecycle
 from runtime_watcher.sealing import Key, WrongKey
 from tests.fixtures import published
 

@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from applications.models import AuditEntry
+from envvars.models import Schedule
 from envvars.reviews.protection import set_protection
-from envvars.schedules.models import Schedule
 from envvars.schedules.tasks import sweep
 from tests.fixtures import SHOP, plain, published, snapshot
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from envvars.schedules.models import Schedule
+from envvars.models import Schedule
 from tests.support.panel import log_in, review_file
 
 

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from envvars import lifecycle
 from envvars.fleet import instances
 from envvars.values.changes import ChangeSet
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import plain
 from tests.support.panel import log_in

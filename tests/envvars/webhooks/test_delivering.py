@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 from standardwebhooks import Webhook as Verifier
 
+from envvars.models import Message
 from envvars.reviews.protection import set_protection
 from envvars.webhooks import delivering, tasks
-from envvars.webhooks.models import Message
 from tests.fixtures import SHOP, plain
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_until

@@ -8,7 +8,7 @@ from django.urls import get_resolver
 from rest_framework.test import APIClient
 
 from applications.mongo import database
-from envvars import lifecycle
+from envvars.writing import lifecycle
 from tests.hyac_site.routes import table
 from tests.hyac_site.routes.world import MARKUP, SECRET, furnish
 

@@ -1,12 +1,12 @@
 """One of everything, so that each route has something real to act on."""
 
 from applications import members, tokens
-from envvars import lifecycle
 from envvars.reviews.protection import set_protection
 from envvars.rollouts import service as rollouts
 from envvars.schedules import service as schedules
 from envvars.values.changes import ChangeSet, Edit
 from envvars.webhooks import service as webhooks
+from envvars.writing import lifecycle
 from tests.fixtures import plain
 
 SECRET = "hunter2-never-shown"

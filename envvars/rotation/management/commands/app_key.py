@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from envvars import lifecycle
 from envvars.rotation import app_keys
 from envvars.support.commands import ServiceCommand
+from envvars.writing import lifecycle
 
 _STEPS = {"rotate": app_keys.start, "finish": app_keys.finish, "cancel": app_keys.cancel}
 

@@ -11,8 +11,8 @@ from applications import audit, tokens
 from applications.actors import Actor, Origin
 from applications.models import Scope, User
 from applications.mongo import database
-from envvars import lifecycle
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from hyac_site import preflight
 from hyac_site.stack.files import update_variables

@@ -26,4 +26,5 @@ class Proposal(WaitingChange):
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
+        app_label = "reviews"
         db_table = "hyac_proposals"

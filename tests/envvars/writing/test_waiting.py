@@ -2,10 +2,10 @@
 
 import pytest
 
-from envvars import waiting
-from envvars.reviews.models import Proposal
+from envvars.models import Proposal
 from envvars.reviews.protection import set_protection
 from envvars.values.changes import ChangeSet, Edit
+from envvars.writing import waiting
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published
 

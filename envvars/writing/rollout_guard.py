@@ -9,7 +9,7 @@ from applications import audit
 from applications.actors import Actor
 from applications.errors import Invalid
 from applications.mongo.database import Batch
-from envvars.rollouts.models import Rollout
+from envvars.models import Rollout
 from envvars.values.changes import ChangeSet, Definition
 from envvars.values.state import Contents, State
 from envvars.writing.effects import Effect

@@ -3,8 +3,8 @@
 from applications import audit
 from applications.actors import Actor, Origin
 from applications.models import User
+from envvars.models import Proposal
 from envvars.models.waiting import WaitingChange
-from envvars.reviews.models import Proposal
 
 
 def record(proposal: Proposal, revision: int, origin: Origin) -> None:

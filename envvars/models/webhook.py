@@ -20,6 +20,7 @@ class Webhook(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        app_label = "webhooks"
         db_table = "hyac_webhooks"
 
 
@@ -46,4 +47,5 @@ class Message(models.Model):
     attempts = models.JSONField(default=list)
 
     class Meta:
+        app_label = "webhooks"
         db_table = "hyac_webhook_messages"

@@ -9,11 +9,9 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
 from applications.mongo.database import Batch
-from envvars import waiting
-from envvars.reviews.models import Proposal
+from envvars.models import Proposal, Webhook
 from envvars.values.changes import ChangeSet
-from envvars.webhooks import outbox
-from envvars.webhooks.models import Webhook
+from envvars.writing import outbox, waiting
 from envvars.writing.effects import Effect
 
 MAX_OPEN = 100

@@ -41,6 +41,7 @@ class Rollout(WaitingChange):
     watched_at = models.DateTimeField(null=True)
 
     class Meta:
+        app_label = "rollouts"
         db_table = "hyac_rollouts"
 
     @property

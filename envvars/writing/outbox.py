@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from applications.models import Application
 from applications.mongo import database
-from envvars.models import Head, Revision
-from envvars.webhooks.models import Message, Webhook
+from envvars.models import Head, Message, Revision, Webhook
 
 _REVISIONS_AT_ONCE = 100
 

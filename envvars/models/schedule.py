@@ -26,4 +26,5 @@ class Schedule(WaitingChange):
     request_key = models.CharField(max_length=64, blank=True)
 
     class Meta:
+        app_label = "schedules"
         db_table = "hyac_schedules"
