@@ -86,7 +86,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "csp.middleware.CSPMiddleware",
-    "envvars.api.middleware.limit_requests",
+    "envvars.web.api.middleware.limit_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -96,7 +96,7 @@ MIDDLEWARE = [
     "envvars.signin.middleware.end_logins_of_other_devices",
     "envvars.signin.middleware.require_second_factor",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "envvars.admin.middleware.operator_time_zone",
+    "envvars.web.panel.middleware.operator_time_zone",
 ]
 
 TEMPLATES = [
@@ -207,17 +207,17 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 10 * MAX_VARIABLES
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "envvars.api.authentication.BearerAuthentication",
-        "envvars.api.authentication.LoginAuthentication",
+        "envvars.web.api.authentication.BearerAuthentication",
+        "envvars.web.api.authentication.LoginAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["envvars.api.authentication.HasActor"],
-    "DEFAULT_THROTTLE_CLASSES": ["envvars.api.throttling.CallerRate"],
-    "DEFAULT_PARSER_CLASSES": ["envvars.api.parsing.JSONParser"],
+    "DEFAULT_PERMISSION_CLASSES": ["envvars.web.api.authentication.HasActor"],
+    "DEFAULT_THROTTLE_CLASSES": ["envvars.web.api.throttling.CallerRate"],
+    "DEFAULT_PARSER_CLASSES": ["envvars.web.api.parsing.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PAGINATION_CLASS": "envvars.api.pagination.Pages",
-    "DEFAULT_SCHEMA_CLASS": "envvars.api.schema.Schema",
+    "DEFAULT_PAGINATION_CLASS": "envvars.web.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "envvars.web.api.schema.Schema",
     "DEFAULT_METADATA_CLASS": None,
-    "EXCEPTION_HANDLER": "envvars.api.problems.handle",
+    "EXCEPTION_HANDLER": "envvars.web.api.problems.handle",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
     "URL_FORMAT_OVERRIDE": None,
 }

@@ -26,6 +26,6 @@ urlpatterns = [
     *(path("api/v1/", include(module)) for module in API),
 ]
 
-handler400 = "envvars.api.problems.bad_request"
-handler404 = "envvars.api.problems.not_found"
-handler500 = "envvars.api.problems.server_error"
+handler400 = "envvars.web.api.problems.bad_request"
+handler404 = "envvars.web.api.problems.not_found"
+handler500 = "envvars.web.api.problems.server_error"

@@ -2,8 +2,8 @@ from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, path
 
-from envvars.admin import registry
 from envvars.signin.views import Login
+from envvars.web.panel import registry
 
 
 class PanelSite(admin.AdminSite):

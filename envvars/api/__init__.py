@@ -1,1 +1,1 @@
-"""The DRF API: what all routes share, and the routes of the core."""
+"""The routes of the core, and the list that gathers each feature's."""

@@ -9,10 +9,10 @@ from rest_framework.response import Response
 
 from applications import access
 from applications.models import Application
-from envvars.api.base import ViewSet
-from envvars.api.change_sets import ReasonSerializer
-from envvars.api.parsing import Input
 from envvars.models import Head
+from envvars.web.api.base import ViewSet
+from envvars.web.api.change_sets import ReasonSerializer
+from envvars.web.api.parsing import Input
 from envvars.writing import lifecycle
 
 

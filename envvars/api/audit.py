@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications import audit
-from envvars.api.base import ViewSet
+from envvars.web.api.base import ViewSet
 
 
 class AuditEntrySerializer(serializers.Serializer[Any]):

@@ -7,8 +7,8 @@ from rest_framework.response import Response
 
 from applications import members
 from applications.models import Role
-from envvars.api.base import ViewSet
-from envvars.api.change_sets import ReasonSerializer
+from envvars.web.api.base import ViewSet
+from envvars.web.api.change_sets import ReasonSerializer
 
 
 class MemberSerializer(serializers.Serializer[Any]):

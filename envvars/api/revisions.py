@@ -7,9 +7,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import ViewSet
-from envvars.api.change_sets import OUTCOMES, ChangeSerializer, WriteOptionsSerializer, respond
 from envvars.values import history
+from envvars.web.api.base import ViewSet
+from envvars.web.api.change_sets import OUTCOMES, ChangeSerializer, WriteOptionsSerializer, respond
 from envvars.writing import undo
 
 

@@ -7,9 +7,9 @@ from rest_framework.response import Response
 
 from applications import tokens
 from applications.models import Scope
-from envvars.api.base import ViewSet
-from envvars.api.change_sets import ReasonSerializer
-from envvars.api.parsing import Input
+from envvars.web.api.base import ViewSet
+from envvars.web.api.change_sets import ReasonSerializer
+from envvars.web.api.parsing import Input
 
 
 class TokenSerializer(serializers.Serializer[Any]):

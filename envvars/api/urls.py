@@ -5,11 +5,11 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 from envvars.api.applications import ApplicationViewSet
 from envvars.api.audit import AuditViewSet
-from envvars.api.base import A, routes
 from envvars.api.members import MemberViewSet
 from envvars.api.revisions import RevisionViewSet
 from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
 from envvars.api.variables import ChangeSetViewSet, VariableViewSet
+from envvars.web.api.base import A, routes
 
 # Swagger UI sets styles inline. Scripts stay as strict as on every other page.
 _allow_inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})

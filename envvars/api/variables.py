@@ -8,18 +8,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications.access import Permission
-from envvars.api import change_sets
-from envvars.api.base import ViewSet
-from envvars.api.change_sets import (
+from envvars.fleet import delivery, long_poll
+from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
+from envvars.values import reading
+from envvars.web.api import change_sets
+from envvars.web.api.base import ViewSet
+from envvars.web.api.change_sets import (
     ChangeSetSerializer,
     EditSerializer,
     ReasonSerializer,
     WriteOptionsSerializer,
 )
-from envvars.api.pagination import LongPages
-from envvars.fleet import delivery, long_poll
-from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
-from envvars.values import reading
+from envvars.web.api.pagination import LongPages
 from envvars.writing.commit import commit
 
 IDEMPOTENCY_KEY = OpenApiParameter(

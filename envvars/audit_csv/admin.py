@@ -1,9 +1,9 @@
 from django.http import HttpRequest, StreamingHttpResponse
 
-from envvars.admin import registry
 from envvars.admin.pages.audit import AuditFilter
-from envvars.admin.views import Page
 from envvars.audit_csv import service
+from envvars.web.panel import registry
+from envvars.web.panel.views import Page
 
 
 class AuditCsv(Page):

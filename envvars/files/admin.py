@@ -4,11 +4,11 @@ from django import forms
 from django.http import HttpResponse
 
 from applications.access import Permission
-from envvars.admin import preview, registry
-from envvars.admin.forms import Form, ReasonField
-from envvars.admin.views import ApplicationPage, FormPage
 from envvars.files import formats, service
 from envvars.files.downloads import download
+from envvars.web.panel import preview, registry
+from envvars.web.panel.forms import Form, ReasonField
+from envvars.web.panel.views import ApplicationPage, FormPage
 
 
 class ImportForm(Form):

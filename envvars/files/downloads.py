@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from envvars.api.base import ViewSet
 from envvars.files.service import Exported
+from envvars.web.api.base import ViewSet
 
 
 class DownloadViewSet(ViewSet):

@@ -6,12 +6,12 @@ from typing import Any
 from applications import access
 from applications.errors import NotFound
 from applications.models import Application
-from envvars.admin import registry
-from envvars.admin.forms import SearchForm
-from envvars.admin.views import ApplicationPage
 from envvars.fleet import delivery, instances, overview
 from envvars.fleet.instances import FleetUnavailable, Instance
 from envvars.fleet.overview import Summary
+from envvars.web.panel import registry
+from envvars.web.panel.forms import SearchForm
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing.effects import attached_to
 
 

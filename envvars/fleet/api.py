@@ -8,9 +8,6 @@ from rest_framework.response import Response
 from applications.access import Permission
 from applications.errors import NotFound
 from applications.mongo import database
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.pagination import LongPages
-from envvars.api.schema import Schema
 from envvars.fleet import delivery, instances, long_poll, reporting
 from envvars.fleet.serializers import (
     DeliveryQuery,
@@ -21,6 +18,9 @@ from envvars.fleet.serializers import (
     instance_json,
 )
 from envvars.models import Head
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.pagination import LongPages
+from envvars.web.api.schema import Schema
 from runtime_watcher.protocol.reports import InstanceReport
 
 

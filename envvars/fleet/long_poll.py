@@ -10,11 +10,11 @@ from functools import partial
 from django.http import HttpResponse, JsonResponse
 
 from applications.models import Application
-from envvars.api import problems
 from envvars.fleet import delivery as deliveries
 from envvars.fleet.delivery import Delivery, Expectation
 from envvars.fleet.serializers import delivery_json
-from envvars.gateway.handover import Exchange, hand_over
+from envvars.web.api import problems
+from envvars.web.handover import Exchange, hand_over
 from envvars.writing.outcome import Outcome
 
 Render = Callable[[Delivery], HttpResponse]

@@ -12,10 +12,10 @@ from applications import access
 from applications.actors import Actor
 from applications.models import Application
 from applications.mongo import database
-from envvars.admin.registry import Attention
 from envvars.fleet import instances
 from envvars.fleet.instances import FleetUnavailable, Instance
 from envvars.models import Head
+from envvars.web.panel.registry import Attention
 from runtime_watcher.protocol.reports import CRASHED, EXITED
 
 _URGENCY = ("danger", "warning", "accent", "success", "")

@@ -5,9 +5,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from envvars.api.change_sets import MAX_REVISION, OutcomeSerializer
 from envvars.fleet.delivery import DELIVERED, NO_INSTANCES, PENDING, UNKNOWN, Delivery
 from envvars.fleet.instance import Instance
+from envvars.web.api.change_sets import MAX_REVISION, OutcomeSerializer
 from runtime_watcher.protocol import VERSION
 from runtime_watcher.protocol.limits import MAX_VARIABLES
 from runtime_watcher.protocol.reports import CRASHED, EXITED, MAX_INSTANCES_PER_REPORT, RUNNING

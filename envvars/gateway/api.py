@@ -13,14 +13,14 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import NotFound, Unavailable
 from applications.models import Application, User
-from envvars.api import problems
-from envvars.api.base import A, ViewSet, routes
 from envvars.gateway import frames
-from envvars.gateway.handover import Exchange, hand_over
 from envvars.gateway.hub import hub
 from envvars.gateway.listener import Grant, Listener
 from envvars.gateway.trail import Trail
 from envvars.signin.sessions import row_key
+from envvars.web.api import problems
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.handover import Exchange, hand_over
 
 MEDIA_TYPE = "text/event-stream"
 

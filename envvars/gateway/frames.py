@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from envvars.gateway.handover import Message
+from envvars.web.handover import Message
 from runtime_watcher.protocol import events
 from runtime_watcher.protocol.snapshot import Snapshot
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from envvars.gateway import frames
 from envvars.gateway.frames import Frame
-from envvars.gateway.handover import Send
+from envvars.web.handover import Send
 from runtime_watcher.protocol.events import HEARTBEAT_SECONDS
 from runtime_watcher.protocol.snapshot import Snapshot
 

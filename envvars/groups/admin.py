@@ -3,10 +3,10 @@ from typing import Any
 from applications import access
 from applications.access import Permission
 from applications.models import Application
-from envvars.admin import registry
-from envvars.admin.preview import Options, PreviewPage
-from envvars.admin.views import ApplicationPage
 from envvars.groups import service
+from envvars.web.panel import registry
+from envvars.web.panel.preview import Options, PreviewPage
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 

@@ -5,9 +5,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.change_sets import OUTCOMES, ReviewOptionsSerializer, respond
 from envvars.groups import service
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.change_sets import OUTCOMES, ReviewOptionsSerializer, respond
 from envvars.writing.commit import commit
 
 

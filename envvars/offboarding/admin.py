@@ -2,10 +2,10 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from envvars.admin import registry
-from envvars.admin.forms import Form, ReasonField
-from envvars.admin.views import FormPage
 from envvars.offboarding import service
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, ReasonField
+from envvars.web.panel.views import FormPage
 
 
 class OffboardForm(Form):

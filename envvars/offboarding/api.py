@@ -6,9 +6,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import ViewSet, routes
-from envvars.api.change_sets import ReasonSerializer
 from envvars.offboarding import service
+from envvars.web.api.base import ViewSet, routes
+from envvars.web.api.change_sets import ReasonSerializer
 
 
 class HeldRoleSerializer(serializers.Serializer[Any]):

@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from applications import access
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars.admin import preview, registry
-from envvars.admin.forms import Form
-from envvars.admin.views import ApplicationPage, FormPage
 from envvars.promotion import comparing, promoting
+from envvars.web.panel import preview, registry
+from envvars.web.panel.forms import Form
+from envvars.web.panel.views import ApplicationPage, FormPage
 
 _ROWS_ON_A_PAGE = 100
 

@@ -8,9 +8,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications.errors import Invalid
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.change_sets import MAX_REVISION, OutcomeSerializer, WriteOptionsSerializer, respond
 from envvars.promotion import comparing, promoting
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.change_sets import (
+    MAX_REVISION,
+    OutcomeSerializer,
+    WriteOptionsSerializer,
+    respond,
+)
 from runtime_watcher.protocol.limits import MAX_VARIABLES
 
 

@@ -8,11 +8,11 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Refusal
-from envvars.admin import registry
-from envvars.admin.forms import Form, ReasonField
-from envvars.admin.views import ApplicationPage, FormPage
 from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, ReasonField
+from envvars.web.panel.views import ApplicationPage, FormPage
 
 _ATTENTION_LINES = 20
 

@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from envvars.api.applications import ApplicationSerializer
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.change_sets import ChangeSerializer, ReasonSerializer
-from envvars.api.waiting import WaitingSerializer
 from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.change_sets import ChangeSerializer, ReasonSerializer
+from envvars.web.api.waiting import WaitingSerializer
 
 
 class ProposalSerializer(WaitingSerializer):

@@ -12,11 +12,11 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import NotFound, Refusal
-from envvars.admin import registry
-from envvars.admin.forms import Form, SecondsField
-from envvars.admin.views import ApplicationPage
 from envvars.models import Rollout
 from envvars.rollouts import service
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, SecondsField
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing import waiting
 
 _ATTENTION_LINES = 20

@@ -4,9 +4,9 @@ from django.http import HttpRequest, HttpResponseBase
 
 from applications.access import Permission
 from applications.errors import Refusal
-from envvars.admin import registry
-from envvars.admin.views import ApplicationPage
 from envvars.rotation import app_keys
+from envvars.web.panel import registry
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing import lifecycle
 
 _STEPS = {

@@ -11,12 +11,12 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Refusal
-from envvars.admin import registry
-from envvars.admin.forms import Form, LocalTimeField, ReasonField, SecondsField
-from envvars.admin.paging import Paged
-from envvars.admin.views import ApplicationPage
 from envvars.models import Schedule
 from envvars.schedules import service
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, LocalTimeField, ReasonField, SecondsField
+from envvars.web.panel.paging import Paged
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing import waiting
 
 _ATTENTION_LINES = 20

@@ -6,12 +6,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.change_sets import OutcomeSerializer, ReasonSerializer, change_set_of
 from envvars.api.variables import IDEMPOTENCY_KEY
-from envvars.api.waiting import LaterSerializer, ProposedSerializer, WaitingSerializer
 from envvars.models import Schedule
 from envvars.schedules import service
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.change_sets import OutcomeSerializer, ReasonSerializer, change_set_of
+from envvars.web.api.waiting import LaterSerializer, ProposedSerializer, WaitingSerializer
 from envvars.writing import waiting
 
 

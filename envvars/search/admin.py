@@ -3,10 +3,10 @@ from typing import Any
 from django import forms
 
 from applications.errors import Invalid
-from envvars.admin import registry
-from envvars.admin.forms import Form, show_refusal
-from envvars.admin.views import Page
 from envvars.search import service
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, show_refusal
+from envvars.web.panel.views import Page
 from runtime_watcher.protocol.limits import MAX_KEY_LENGTH
 
 

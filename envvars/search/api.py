@@ -6,9 +6,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import ViewSet, routes
-from envvars.api.pagination import Pages
 from envvars.search import service
+from envvars.web.api.base import ViewSet, routes
+from envvars.web.api.pagination import Pages
 from runtime_watcher.protocol.limits import MAX_KEY_LENGTH
 
 

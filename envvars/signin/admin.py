@@ -1,3 +1,3 @@
-from envvars.admin import registry
+from envvars.web.panel import registry
 
 registry.slot("account.menu", "signin/menu.html", order=60)

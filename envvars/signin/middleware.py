@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from applications.errors import Forbidden
-from envvars.api.problems import respond
 from envvars.signin import devices
+from envvars.web.api.problems import respond
 
 View = Callable[[HttpRequest], HttpResponse]
 

@@ -10,10 +10,10 @@ from django.utils import timezone
 from applications import access
 from applications.access import Permission
 from applications.actors import Actor
-from envvars.admin import registry
-from envvars.admin.forms import Form
-from envvars.admin.views import ApplicationPage, FormPage
 from envvars.models import Message, Webhook
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form
+from envvars.web.panel.views import ApplicationPage, FormPage
 from envvars.webhooks import service
 from envvars.writing import waiting
 

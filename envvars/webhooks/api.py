@@ -6,9 +6,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.base import A, ViewSet, routes
-from envvars.api.parsing import Input
 from envvars.models import Message, Webhook
+from envvars.web.api.base import A, ViewSet, routes
+from envvars.web.api.parsing import Input
 from envvars.webhooks import service
 
 

@@ -20,7 +20,7 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from applications.request_id import REQUEST_ID
-from envvars.gateway.handover import Exchange, Receive, Send, continuation_of
+from envvars.web.handover import Exchange, Receive, Send, continuation_of
 from hyac_site.serving.request_log import Entry
 
 _BODY_SECONDS = 60

@@ -7,8 +7,8 @@ from typing import Any
 from django.urls import get_resolver
 
 from envvars.fleet.pulse import Pulse
-from envvars.gateway.handover import Receive, Send
 from envvars.gateway.hub import hub
+from envvars.web.handover import Receive, Send
 from hyac_site.serving.bridge import Bridge
 from hyac_site.serving.probes import Probes
 

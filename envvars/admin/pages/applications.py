@@ -11,11 +11,11 @@ from applications import access
 from applications.errors import Forbidden
 from applications.models import Application
 from applications.mongo import database
-from envvars.admin import registry
-from envvars.admin.forms import Form, SearchForm
-from envvars.admin.paging import Paged
-from envvars.admin.views import FormPage, Page
 from envvars.models import Head, Revision
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, SearchForm
+from envvars.web.panel.paging import Paged
+from envvars.web.panel.views import FormPage, Page
 from envvars.writing import lifecycle
 
 

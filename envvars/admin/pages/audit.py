@@ -12,9 +12,9 @@ from applications import audit
 from applications.errors import Invalid
 from applications.models import AuditEntry
 from applications.mongo import database
-from envvars.admin.forms import Form
-from envvars.admin.paging import Paged
-from envvars.admin.views import Page
+from envvars.web.panel.forms import Form
+from envvars.web.panel.paging import Paged
+from envvars.web.panel.views import Page
 
 
 def _day(label: str) -> forms.DateField:

@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 
 from applications.errors import Invalid
-from envvars.admin.forms import Form, SearchForm
-from envvars.admin.paging import Paged
-from envvars.admin.preview import Options, PreviewPage
-from envvars.admin.views import ApplicationPage
 from envvars.models import Revision
 from envvars.values import history
+from envvars.web.panel.forms import Form, SearchForm
+from envvars.web.panel.paging import Paged
+from envvars.web.panel.preview import Options, PreviewPage
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing import undo
 from envvars.writing.outcome import Outcome
 

@@ -10,9 +10,9 @@ from django.utils import timezone
 from applications import access
 from applications.models import Application
 from applications.mongo import database
-from envvars.admin import registry
-from envvars.admin.views import Page
 from envvars.models import Revision
+from envvars.web.panel import registry
+from envvars.web.panel.views import Page
 
 CHART_DAYS = 30
 RECENT_REVISIONS = 8

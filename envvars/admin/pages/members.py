@@ -10,8 +10,8 @@ from applications import access, members
 from applications.access import Permission
 from applications.errors import Invalid, Refusal
 from applications.models import Role
-from envvars.admin.forms import Form
-from envvars.admin.views import ApplicationPage, FormPage
+from envvars.web.panel.forms import Form
+from envvars.web.panel.views import ApplicationPage, FormPage
 
 
 class MemberForm(Form):

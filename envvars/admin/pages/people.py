@@ -10,8 +10,8 @@ from django.urls import reverse
 from applications import access, people
 from applications.errors import Invalid
 from applications.models import User
-from envvars.admin.forms import Form, ReasonField, SearchForm
-from envvars.admin.views import FormPage, Page
+from envvars.web.panel.forms import Form, ReasonField, SearchForm
+from envvars.web.panel.views import FormPage, Page
 
 
 def _password(label: str, purpose: str = "new-password", **options: Any) -> forms.CharField:

@@ -1,7 +1,6 @@
 from operator import attrgetter
 
 from applications.access import Permission
-from envvars.admin import registry
 from envvars.admin.pages import (
     applications,
     audit,
@@ -13,7 +12,8 @@ from envvars.admin.pages import (
     tokens,
     variables,
 )
-from envvars.admin.preview import PublishPage
+from envvars.web.panel import registry
+from envvars.web.panel.preview import PublishPage
 
 A = "applications/<app_id>"
 

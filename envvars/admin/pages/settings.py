@@ -8,9 +8,9 @@ from django.urls import reverse
 
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars.admin.forms import ReasonForm
 from envvars.admin.pages.applications import DescriptionForm
-from envvars.admin.views import ApplicationPage, FormPage
+from envvars.web.panel.forms import ReasonForm
+from envvars.web.panel.views import ApplicationPage, FormPage
 from envvars.writing import lifecycle
 
 

@@ -13,9 +13,9 @@ from applications import access, tokens
 from applications.access import Permission
 from applications.actors import Actor
 from applications.models import Scope, Token
-from envvars.admin.forms import Form
-from envvars.admin.registry import Attention
-from envvars.admin.views import ApplicationPage, FormPage, Page
+from envvars.web.panel.forms import Form
+from envvars.web.panel.registry import Attention
+from envvars.web.panel.views import ApplicationPage, FormPage, Page
 
 _LIFETIMES = [("", "Never"), *((str(days), f"In {days} days") for days in (7, 30, 90, 365))]
 _NOTICE = timedelta(days=7)

@@ -12,16 +12,16 @@ from rest_framework.exceptions import ValidationError
 
 from applications.access import Permission
 from applications.errors import Invalid
-from envvars.admin import preview
-from envvars.admin.forms import SearchForm
-from envvars.admin.views import ApplicationPage
-from envvars.api import problems
-from envvars.api.change_sets import ChangeSetSerializer, change_set_of
 from envvars.files import dotenv
 from envvars.files import service as files
 from envvars.values import reading
 from envvars.values.changes import ChangeSet
 from envvars.values.reading import Row
+from envvars.web.api import problems
+from envvars.web.api.change_sets import ChangeSetSerializer, change_set_of
+from envvars.web.panel import preview
+from envvars.web.panel.forms import SearchForm
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing.value_types import TYPES
 
 

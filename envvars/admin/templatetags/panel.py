@@ -14,7 +14,7 @@ from django.utils.timesince import timesince, timeuntil
 
 from applications.actors import Actor
 from applications.models import Application
-from envvars.admin import registry
+from envvars.web.panel import registry
 
 register = template.Library()
 

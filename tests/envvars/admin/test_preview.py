@@ -7,10 +7,10 @@ from django import forms
 
 from applications.errors import Invalid
 from applications.models import Application, AuditEntry
-from envvars.admin import registry
-from envvars.admin.forms import Form, LocalTimeField
 from envvars.models import Revision
 from envvars.values.changes import ChangeSet
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, LocalTimeField
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import plain, published

@@ -8,8 +8,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from envvars.api.parsing import Input, Verbatim
 from envvars.values.changes import MAX_CHOICES, MAX_REASON_LENGTH, ChangeSet, Edit
+from envvars.web.api.parsing import Input, Verbatim
 from envvars.writing.outcome import Outcome
 from envvars.writing.plan import shown_key
 from envvars.writing.value_types import TYPES

@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from envvars.api.problems import refusal_with, respond, too_large
+from envvars.web.api.problems import refusal_with, respond, too_large
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 # A form wraps a file of the full size in boundaries and other fields.

@@ -7,7 +7,7 @@ from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from rest_framework import serializers
 
-from envvars.api.problems import MEDIA_TYPE
+from envvars.web.api.problems import MEDIA_TYPE
 
 
 class FieldProblemSerializer(serializers.Serializer[Any]):
@@ -41,7 +41,7 @@ class Schema(AutoSchema):
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
-    target_class = "envvars.api.authentication.BearerAuthentication"
+    target_class = "envvars.web.api.authentication.BearerAuthentication"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
@@ -49,5 +49,5 @@ class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
 
 
 class LoginScheme(SessionScheme):  # type: ignore[no-untyped-call]
-    target_class = "envvars.api.authentication.LoginAuthentication"
+    target_class = "envvars.web.api.authentication.LoginAuthentication"
     name = "login"

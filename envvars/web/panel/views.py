@@ -17,8 +17,8 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Forbidden, NotFound, Refusal
 from applications.models import Application
-from envvars.admin import paging, registry
-from envvars.admin.forms import show_refusal
+from envvars.web.panel import paging, registry
+from envvars.web.panel.forms import show_refusal
 
 T = TypeVar("T")
 _HEADINGS = {403: "You cannot do that", 404: "Nothing is here", 503: "Try again in a moment"}

@@ -17,11 +17,11 @@ from django.http import HttpRequest, HttpResponse
 
 from applications.access import Permission
 from applications.errors import Forbidden, Invalid, NotFound, Refusal
-from envvars.admin import registry
-from envvars.admin.forms import Form, ReasonField, show_refusal
-from envvars.admin.views import ApplicationPage
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
+from envvars.web.panel import registry
+from envvars.web.panel.forms import Form, ReasonField, show_refusal
+from envvars.web.panel.views import ApplicationPage
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 

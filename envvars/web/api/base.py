@@ -13,7 +13,7 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.models import Application
-from envvars.api.pagination import Pages
+from envvars.web.api.pagination import Pages
 
 T = TypeVar("T")
 SerializerClass = type[serializers.BaseSerializer[Any]]

@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from envvars.api.change_sets import ChangeSetSerializer, OutcomeSerializer
+from envvars.web.api.change_sets import ChangeSetSerializer, OutcomeSerializer
 
 
 class WaitingSerializer(serializers.Serializer[Any]):

@@ -1,0 +1,1 @@
+"""The bases that the routes and pages of the core and of every feature share."""
