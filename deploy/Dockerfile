@@ -9,6 +9,7 @@ COPY envvars envvars
 COPY hyac_cli hyac_cli
 COPY hyac_site hyac_site
 COPY runtime_watcher runtime_watcher
+COPY templates templates
 RUN /opt/hyac/bin/pip install --no-cache-dir --no-build-isolation --no-deps .
 
 FROM python:3.11-slim

@@ -1,6 +1,7 @@
 """Django's settings. docs/deployment.md lists the variables that they read."""
 
 import logging
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
@@ -102,6 +103,8 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # In a checkout, a link to templates/. Through it the pages get into the wheel.
+        "DIRS": [Path(__file__).parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
