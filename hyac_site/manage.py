@@ -12,7 +12,7 @@ def main() -> None:
 
     if sys.argv[1:2] == ["new_key"]:
         # The settings cannot be loaded before there is a first key.
-        from envvars.rotation.management.commands import new_key
+        from envvars.key_rotation.management.commands import new_key
 
         new_key.Command().run_from_argv(sys.argv)
         return

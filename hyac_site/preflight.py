@@ -20,7 +20,7 @@ from pymongo.errors import (
 
 from applications import rate_limits
 from applications.mongo import errors as mongo_errors
-from envvars.rotation import keyring
+from envvars.key_rotation import keyring
 from envvars.values.sealed import server_keyring
 
 logger = logging.getLogger(__name__)

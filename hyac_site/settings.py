@@ -54,7 +54,7 @@ INSTALLED_APPS = [
     "envvars.offboarding",
     "envvars.promotion",
     "envvars.search",
-    "envvars.rotation",
+    "envvars.key_rotation",
     "envvars.signin",
     "envvars.groups",
     "envvars.reviews",

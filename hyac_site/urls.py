@@ -7,7 +7,7 @@ API = [
     "envvars.gateway.api",
     "envvars.fleet.api",
     "envvars.files.api",
-    "envvars.rotation.api",
+    "envvars.key_rotation.api",
     "envvars.audit_csv.api",
     "envvars.offboarding.api",
     "envvars.promotion.api",

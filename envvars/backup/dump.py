@@ -17,9 +17,9 @@ from applications.errors import Conflict, Refusal, Unavailable
 from applications.mongo import database
 from envvars.backup import contents, fence
 from envvars.backup.archive import Manifest, Writer, split
+from envvars.key_rotation import keyring
 from envvars.models import Head
 from envvars.models.head import RESTORING
-from envvars.rotation import keyring
 from envvars.support.progress import Progress
 from envvars.values.sealed import server_keyring
 

@@ -7,10 +7,10 @@ from applications.actors import Actor
 from applications.models import Application
 from applications.mongo import database
 from applications.mongo.database import Document
-from envvars.backup.later import Later
+from envvars.backup.since_backup import Later
+from envvars.key_rotation import app_keys
 from envvars.models import Head
 from envvars.models.head import random_id
-from envvars.rotation import app_keys
 from envvars.support.progress import Progress
 from envvars.values import state as states
 from envvars.values.sealed import server_keyring

@@ -18,7 +18,7 @@ from applications.errors import Conflict, Refusal, TooLarge, Unavailable
 from applications.mongo import database
 from envvars.backup import fence, lease, loading, republish, scratch, swap, target, waiting
 from envvars.backup.archive import BadBackup, Reader
-from envvars.backup.later import APPLICATIONS, TOKENS, USERS, Later
+from envvars.backup.since_backup import APPLICATIONS, TOKENS, USERS, Later
 from envvars.models import Head
 from envvars.signin import second_factors
 from envvars.support.progress import Progress

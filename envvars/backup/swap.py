@@ -11,8 +11,8 @@ from pymongo.collection import Collection
 
 from applications.mongo import database
 from envvars.backup import contents, lease
-from envvars.backup.later import APPLICATIONS, AUDIT, CREDENTIALS, MEMBERSHIPS, TOKENS, USERS
 from envvars.backup.scratch import Scratch
+from envvars.backup.since_backup import APPLICATIONS, AUDIT, CREDENTIALS, MEMBERSHIPS, TOKENS, USERS
 from envvars.models import Head
 from envvars.models.head import RESTORING
 from envvars.support.progress import Progress

@@ -8,9 +8,9 @@ from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Token, User
 from applications.mongo import database
 from envvars.backup import lease
-from envvars.backup.later import TOKENS, USERS, Later
+from envvars.backup.since_backup import TOKENS, USERS, Later
+from envvars.key_rotation import keyring
 from envvars.models import Revision
-from envvars.rotation import keyring
 from envvars.support.progress import Progress
 
 _OPERATOR = {"_id": "operator"}

@@ -4,7 +4,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from applications.mongo.database import Document
-from envvars.backup.later import Later
+from envvars.backup.since_backup import Later
 from envvars.models import Head, Proposal, Rollout, Schedule
 
 _NOTE = "It had ended by the time that the backup was restored."

@@ -25,8 +25,8 @@ from redis.commands.core import Script
 from redis.retry import Retry
 
 from applications.errors import Conflict, Unavailable
+from envvars.fleet.coverage import Memory
 from envvars.fleet.instance import Instance
-from envvars.fleet.memory import Memory
 from runtime_watcher.protocol.reports import EXITED, InstanceReport
 
 # How long an instance is kept after its last report. One that exited cleanly matters less.

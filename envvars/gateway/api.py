@@ -16,7 +16,7 @@ from applications.models import Application, User
 from envvars.gateway import frames
 from envvars.gateway.hub import hub
 from envvars.gateway.listener import Grant, Listener
-from envvars.gateway.trail import Trail
+from envvars.gateway.stream_audit import Trail
 from envvars.signin.sessions import row_key
 from envvars.web.api import problems
 from envvars.web.api.base import A, ViewSet, routes

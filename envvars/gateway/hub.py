@@ -16,8 +16,8 @@ from applications.errors import Unavailable
 from applications.models import Application
 from applications.mongo.database import Document
 from envvars.gateway import frames, rights
+from envvars.gateway.change_stream import Feed
 from envvars.gateway.channel import Channel
-from envvars.gateway.feed import Feed
 from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
 from envvars.support import metrics
 from envvars.writing import publish

@@ -11,7 +11,7 @@ from django.utils import timezone
 from applications import audit
 from applications.models import Application, AuditEntry, Membership, Token, User
 from applications.mongo import database
-from envvars.rotation import app_keys
+from envvars.key_rotation import app_keys
 
 OFFBOARD = "person.offboard"
 WROTE = "writing it"

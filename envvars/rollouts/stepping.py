@@ -10,9 +10,9 @@ from applications.actors import Actor
 from applications.errors import Conflict
 from applications.mongo import database
 from envvars.models.rollout import SWEEP_GAP, Rollout
-from envvars.rollouts import service, sightings
+from envvars.rollouts import service, surveying
 from envvars.rollouts.judging import APPLY_SECONDS, Canary, Trial, Verdict, judge, share_for
-from envvars.rollouts.sightings import Survey
+from envvars.rollouts.surveying import Survey
 from envvars.values import state as states
 from envvars.values.state import State
 from envvars.writing import outbox, publish
@@ -27,7 +27,7 @@ def step(pk: Any) -> None:
     def work() -> None:
         rollout = Rollout.objects.filter(pk=pk, state__in=Rollout.ACTIVE).first()
         if rollout:
-            advance(rollout, sightings.survey(rollout.application), timezone.now())
+            advance(rollout, surveying.survey(rollout.application), timezone.now())
 
     database.transact(work)
 

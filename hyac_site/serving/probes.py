@@ -14,7 +14,7 @@ from pymongo.errors import PyMongoError
 
 from envvars.backup import fence
 from envvars.fleet import totals
-from envvars.fleet.pulse import Pulse
+from envvars.fleet.server_heartbeat import Pulse
 from envvars.fleet.store import FleetUnavailable
 from envvars.gateway.hub import hub
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.urls import get_resolver
 
-from envvars.fleet.pulse import Pulse
+from envvars.fleet.server_heartbeat import Pulse
 from envvars.gateway.hub import hub
 from envvars.web.handover import Receive, Send
 from hyac_site.serving.bridge import Bridge

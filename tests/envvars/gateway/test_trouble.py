@@ -11,7 +11,7 @@ from applications import audit
 from applications.models import Application, AuditEntry, Token
 from applications.mongo import database
 from envvars.fleet import reporting
-from envvars.gateway.feed import Feed
+from envvars.gateway.change_stream import Feed
 from envvars.models import Revision
 from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION

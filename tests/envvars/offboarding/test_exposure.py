@@ -4,10 +4,10 @@ from pymongo.collection import Collection
 from applications import audit, members, people, tokens
 from applications.actors import Actor, Origin
 from envvars.files.service import export
+from envvars.key_rotation import app_keys
 from envvars.offboarding import service
 from envvars.reviews import reading as proposals
 from envvars.reviews.protection import set_protection
-from envvars.rotation import app_keys
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle, undo

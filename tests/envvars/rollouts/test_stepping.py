@@ -11,7 +11,7 @@ from applications.mongo import database
 from envvars.models import Rollout
 from envvars.rollouts import stepping
 from envvars.rollouts.judging import Sighting
-from envvars.rollouts.sightings import Survey
+from envvars.rollouts.surveying import Survey
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import SHOP, published, snapshot
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from envvars.backup import dump
-from envvars.rotation import keyring
+from envvars.key_rotation import keyring
 from envvars.support.commands import ServiceCommand
 from envvars.support.progress import Progress
 from envvars.values.sealed import server_keyring

@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.rotation import app_keys
+from envvars.key_rotation import app_keys
 from envvars.web.api.base import ViewSet, routes
 from envvars.web.api.change_sets import ReasonSerializer
 

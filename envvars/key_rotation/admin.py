@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from applications.access import Permission
 from applications.errors import Refusal
-from envvars.rotation import app_keys
+from envvars.key_rotation import app_keys
 from envvars.web.panel import registry
 from envvars.web.panel.views import ApplicationPage
 from envvars.writing import lifecycle
@@ -17,7 +17,7 @@ _STEPS = {
 
 
 class KeyPage(ApplicationPage):
-    template_name = "rotation/key.html"
+    template_name = "key_rotation/key.html"
     permission = Permission.MANAGE
     tab = "key"
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from envvars.rotation import keyring
+from envvars.key_rotation import keyring
 from envvars.support.progress import Progress
 from runtime_watcher.sealing import Key
 from tests.support.waiting import wait_until

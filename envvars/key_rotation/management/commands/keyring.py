@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from envvars.rotation import keyring
+from envvars.key_rotation import keyring
 from envvars.support.commands import ServiceCommand
 from envvars.support.progress import Progress
 from envvars.values.sealed import server_keyring

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from envvars.rotation import app_keys
+from envvars.key_rotation import app_keys
 from envvars.support.commands import ServiceCommand
 from envvars.writing import lifecycle
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from applications.models import AuditEntry
 from applications.mongo import database
-from envvars.rotation import app_keys
+from envvars.key_rotation import app_keys
 from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Key, Keyring, WrongKey, key_id_of

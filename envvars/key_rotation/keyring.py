@@ -9,8 +9,8 @@ from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application
 from applications.mongo import database
+from envvars.key_rotation import app_keys
 from envvars.models import Head
-from envvars.rotation import app_keys
 from envvars.signin import second_factors
 from envvars.support.progress import Progress
 from envvars.values import state as states

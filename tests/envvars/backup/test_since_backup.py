@@ -7,9 +7,9 @@ import pytest
 from applications import members, people, tokens
 from applications.models import Application, Membership, User
 from applications.mongo import database
+from envvars.key_rotation import app_keys
 from envvars.offboarding import service as offboarding
 from envvars.reviews.protection import set_protection
-from envvars.rotation import app_keys
 from envvars.values import history
 from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader

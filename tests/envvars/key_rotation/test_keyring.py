@@ -3,7 +3,7 @@ import sys
 import pytest
 from django.core.management import CommandError, call_command
 
-from envvars.rotation import app_keys, keyring
+from envvars.key_rotation import app_keys, keyring
 from envvars.support.progress import Progress
 from envvars.values import history
 from envvars.writing import lifecycle
