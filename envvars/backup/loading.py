@@ -1,4 +1,4 @@
-"""Filling the scratch database from a backup, and bringing that up to this release."""
+"""SlotTemplate the scratch database from a backup, and bringing that up to this release."""
 
 from typing import Any
 

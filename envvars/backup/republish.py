@@ -7,7 +7,7 @@ from applications.actors import Actor
 from applications.models import Application
 from applications.mongo import database
 from applications.mongo.database import Document
-from envvars.backup.since_backup import Later
+from envvars.backup.since_backup import SinceBackup
 from envvars.key_rotation import app_keys
 from envvars.models import Head
 from envvars.models.head import random_id
@@ -22,12 +22,12 @@ _HEADS = Head._meta.db_table
 _APPLICATIONS_AT_ONCE = 10
 
 
-def renew_heads(later: Later, keyring: Keyring) -> None:
+def renew_heads(since: SinceBackup, keyring: Keyring) -> None:
     """Wrap the keys under the servers' key. One that has been retired since seals nothing again."""
-    retired = {entry["detail"]["retired"] for entry in later.entries(app_keys.FINISH)}
-    for application in later.staged[Application._meta.db_table].find():
+    retired = {entry["detail"]["retired"] for entry in since.entries(app_keys.FINISH)}
+    for application in since.staged[Application._meta.db_table].find():
         app_id, where = application["app_id"], {"_id": application["_id"]}
-        heads = [db[_HEADS].find_one(where) for db in (later.live, later.staged)]
+        heads = [db[_HEADS].find_one(where) for db in (since.live, since.staged)]
         keys, next_key = _merged([head for head in heads if head], keyring, app_id)
         if keys[0].id in retired:
             keys, next_key = [Key.generate(), *keys], None
@@ -37,7 +37,7 @@ def renew_heads(later: Later, keyring: Keyring) -> None:
             "epoch": random_id(),
             "stamp": random_id(),
         }
-        later.staged[_HEADS].update_one(where, {"$set": fields})
+        since.staged[_HEADS].update_one(where, {"$set": fields})
 
 
 def _merged(heads: list[Document], keyring: Keyring, app_id: str) -> tuple[list[Key], Key | None]:

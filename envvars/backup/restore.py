@@ -18,7 +18,7 @@ from applications.errors import Conflict, Refusal, TooLarge, Unavailable
 from applications.mongo import database
 from envvars.backup import fence, lease, loading, republish, scratch, swap, target, waiting
 from envvars.backup.archive import BadBackup, Reader
-from envvars.backup.since_backup import APPLICATIONS, TOKENS, USERS, Later
+from envvars.backup.since_backup import APPLICATIONS, TOKENS, USERS, SinceBackup
 from envvars.models import Head
 from envvars.signin import second_factors
 from envvars.support.progress import Progress
@@ -102,21 +102,21 @@ def _restore(
     time = reader.manifest.time
     with lease.held(progress) as held, scratch.claimed(held) as staged:
         loading.load(staged, reader, progress)
-        later = Later(database.collection(Head).database, staged)
+        since = SinceBackup(database.collection(Head).database, staged)
         _check_may_overwrite(replace)
         resumed = swap.is_unfinished()
         try:
             progress.begin("Pausing writes")
             fence.put_up(held.check)
-            target.keep_operator(later, resumed)
-            later.keep_all()
-            waiting.keep_ended(later)
-            republish.renew_heads(later, keyring)
+            target.keep_operator(since, resumed)
+            since.keep_all()
+            waiting.keep_ended(since)
+            republish.renew_heads(since, keyring)
             with staged.as_default():
                 second_factors.reseal(keyring)
                 count = republish.publish_all(actor, time.isoformat(), progress)
                 audit.record(actor, "backup.restore", notable=True, backup_time=time.isoformat())
-            removed = _made_since(later)
+            removed = _made_since(since)
         except BaseException:
             if not resumed:
                 fence.take_down(held.check)
@@ -129,13 +129,13 @@ def _restore(
             raise Unavailable(f"MongoDB was busy or away. {_HALF_REPLACED}") from error
         fence.take_down(held.check)
         target.forget_operator()
-    return Restored(time, count, +later.kept, removed)
+    return Restored(time, count, +since.kept, removed)
 
 
-def _made_since(later: Later) -> Counter[str]:
+def _made_since(since: SinceBackup) -> Counter[str]:
     names = {"applications": APPLICATIONS, "users": USERS, "tokens": TOKENS}
     counts: Counter[str] = Counter()
     for label, name in names.items():
-        known = later.staged[name].distinct("_id")
-        counts[label] = later.live[name].count_documents({"_id": {"$nin": known}})
+        known = since.staged[name].distinct("_id")
+        counts[label] = since.live[name].count_documents({"_id": {"$nin": known}})
     return +counts

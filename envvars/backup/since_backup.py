@@ -36,7 +36,7 @@ _RANK = [None, Role.VIEWER, Role.EDITOR, Role.OWNER]
 
 
 @dataclass
-class Later:
+class SinceBackup:
     live: Database[Document]
     staged: Scratch
     # How often each thing was done, to tell the operator.

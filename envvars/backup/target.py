@@ -8,7 +8,7 @@ from applications.errors import Conflict
 from applications.models import Application, AuditEntry, Token, User
 from applications.mongo import database
 from envvars.backup import lease
-from envvars.backup.since_backup import TOKENS, USERS, Later
+from envvars.backup.since_backup import TOKENS, USERS, SinceBackup
 from envvars.key_rotation import keyring
 from envvars.models import Revision
 from envvars.support.progress import Progress
@@ -43,24 +43,24 @@ def is_new() -> bool:
     )
 
 
-def keep_operator(later: Later, resumed: bool) -> None:
+def keep_operator(since: SinceBackup, resumed: bool) -> None:
     """Keep the token of a new stack's client.env working, for the superuser of the same name."""
     # Noted, because after an interrupted restore the stack no longer looks new.
-    notes = later.live[lease.COLLECTION]
+    notes = since.live[lease.COLLECTION]
     if not resumed:
         forget_operator()
-    if is_new() and (first := later.live[USERS].find_one({"is_superuser": True})):
-        tokens = list(later.live[TOKENS].find({"application_id": None}))
+    if is_new() and (first := since.live[USERS].find_one({"is_superuser": True})):
+        tokens = list(since.live[TOKENS].find({"application_id": None}))
         notes.replace_one(_OPERATOR, {"user": first, "tokens": tokens}, upsert=True)
     note = notes.find_one(_OPERATOR)
-    if not note or later.staged[USERS].find_one({"_id": note["user"]["_id"]}):
+    if not note or since.staged[USERS].find_one({"_id": note["user"]["_id"]}):
         return
-    heir = later.staged[USERS].find_one({"username": note["user"]["username"]})
+    heir = since.staged[USERS].find_one({"username": note["user"]["username"]})
     if not heir:
-        later.staged[USERS].insert_one(heir := note["user"])
+        since.staged[USERS].insert_one(heir := note["user"])
     if heir["is_superuser"]:
         for token in note["tokens"]:
-            later.staged[TOKENS].insert_one({**token, "maker_id": heir["_id"]})
+            since.staged[TOKENS].insert_one({**token, "maker_id": heir["_id"]})
 
 
 def forget_operator() -> None:

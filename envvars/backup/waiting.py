@@ -4,37 +4,37 @@ from django.db.models import Model
 from django.utils import timezone
 
 from applications.mongo.database import Document
-from envvars.backup.since_backup import Later
+from envvars.backup.since_backup import SinceBackup
 from envvars.models import Head, Proposal, Rollout, Schedule
 
 _NOTE = "It had ended by the time that the backup was restored."
 
 
-def keep_ended(later: Later) -> None:
+def keep_ended(since: SinceBackup) -> None:
     now, schedule = timezone.now(), Schedule.State
     cancelled = {"state": schedule.CANCELLED.value, "due_at": None, "undo": ""}
     # Running it again could bring back the very change that the restore is meant to undo.
-    _end(later, Schedule, [schedule.PENDING], {"$ne": schedule.PENDING.value}, cancelled)
+    _end(since, Schedule, [schedule.PENDING], {"$ne": schedule.PENDING.value}, cancelled)
     # The restored variables have its brief value, so it must still expire unless somebody kept it.
-    _end(later, Schedule, [schedule.HOLDING], schedule.CANCELLED.value, cancelled)
+    _end(since, Schedule, [schedule.HOLDING], schedule.CANCELLED.value, cancelled)
 
     for state in Proposal.State.REJECTED.value, Proposal.State.WITHDRAWN.value:
-        _end(later, Proposal, [Proposal.State.OPEN], state, {"state": state, "closed_at": now})
+        _end(since, Proposal, [Proposal.State.OPEN], state, {"state": state, "closed_at": now})
 
     active = [state.value for state in Rollout.ACTIVE]
     aborted = {"state": Rollout.State.ABORTED.value, "ended_at": now}
-    rollouts = _end(later, Rollout, active, {"$nin": active}, aborted)
-    heads = later.staged[Head._meta.db_table]
+    rollouts = _end(since, Rollout, active, {"$nin": active}, aborted)
+    heads = since.staged[Head._meta.db_table]
     heads.update_many({"trial.rollout": {"$in": rollouts}}, {"$set": {"trial": None}})
 
 
 def _end(
-    later: Later, model: type[Model], then: list[str], now: str | Document, ending: Document
+    since: SinceBackup, model: type[Model], then: list[str], now: str | Document, ending: Document
 ) -> list[str]:
     """End the rows that are in a state of `then` in the backup, and match `now` today."""
-    live, staged = later.live[model._meta.db_table], later.staged[model._meta.db_table]
+    live, staged = since.live[model._meta.db_table], since.staged[model._meta.db_table]
     waiting = staged.distinct("_id", {"state": {"$in": then}})
     ended = live.distinct("_id", {"_id": {"$in": waiting}, "state": now})
     staged.update_many({"_id": {"$in": ended}}, {"$set": {**ending, "note": _NOTE}})
-    later.kept["ended schedules, rollouts and proposals"] += len(ended)
+    since.kept["ended schedules, rollouts and proposals"] += len(ended)
     return [str(pk) for pk in ended]

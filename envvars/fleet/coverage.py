@@ -12,7 +12,7 @@ ROLL_CALL = timedelta(seconds=REPORT_SECONDS + 2)
 
 
 @dataclass(frozen=True)
-class Memory:
+class Coverage:
     # When Redis was last found empty.
     began: datetime
     # The last spell in which no server could take reports. Both are `began` if there was none.

@@ -95,11 +95,11 @@ def check(wanted: Expectation) -> Delivery:
 
 def _check(wanted: Expectation, now: datetime) -> Delivery:
     application, since = wanted.application, wanted.moment - EXPIRY
-    memory, [instances] = store.read([application.pk], since, now)
-    if not memory.knows_who_was_live(application, wanted.moment):
+    coverage, [instances] = store.read([application.pk], since, now)
+    if not coverage.knows_who_was_live(application, wanted.moment):
         cause = "Redis was emptied, so the instances that were live at the write are not known."
         return _unknown(wanted, cause, settled=True)
-    oldest = memory.oldest_live_report(wanted.moment)
+    oldest = coverage.oldest_live_report(wanted.moment)
     if oldest >= since:
         return judge(wanted, instances, now)
 
@@ -107,7 +107,7 @@ def _check(wanted: Expectation, now: datetime) -> Delivery:
     # and any that started meanwhile are not known until they report.
     _, [instances] = store.read([application.pk], oldest, now)
     delivery = judge(wanted, instances, now)
-    if delivery.settled and not memory.knows_who_is_live(application, now):
+    if delivery.settled and not coverage.knows_who_is_live(application, now):
         detail = "Reports were missed until a moment ago, so some instances may not be known yet."
         return replace(delivery, state=UNKNOWN, detail=detail, settled=False)
     return delivery

@@ -45,12 +45,14 @@ def live(application: Application) -> Fleet:
 def live_many(applications: Sequence[Application]) -> dict[str, Fleet]:
     """By `app_id`."""
     now = timezone.now()
-    memory, found = store.read([application.pk for application in applications], now - EXPIRY, now)
+    coverage, found = store.read(
+        [application.pk for application in applications], now - EXPIRY, now
+    )
     return {
         application.app_id: Fleet(
             sorted((instance for instance in instances if instance.is_live(now)), key=position),
-            memory.knows_who_is_live(application, now),
-            memory.resumed,
+            coverage.knows_who_is_live(application, now),
+            coverage.resumed,
             now,
         )
         for application, instances in zip(applications, found, strict=True)
@@ -60,9 +62,9 @@ def live_many(applications: Sequence[Application]) -> dict[str, Fleet]:
 def recent(application: Application) -> Fleet:
     """With those that crashed or fell silent in the last hour, or exited in the last minutes."""
     now = timezone.now()
-    memory, [instances] = store.read([application.pk], now - store.RETENTION, now)
-    complete = memory.knows_who_is_live(application, now)
-    return Fleet(sorted(instances, key=position), complete, memory.resumed, now)
+    coverage, [instances] = store.read([application.pk], now - store.RETENTION, now)
+    complete = coverage.knows_who_is_live(application, now)
+    return Fleet(sorted(instances, key=position), complete, coverage.resumed, now)
 
 
 def position(instance: Instance) -> str:

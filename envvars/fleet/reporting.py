@@ -28,7 +28,7 @@ def report(
     except store.FleetUnavailable:
         _note_first_report(application, now)
         raise
-    _note_first_report(application, max(now, recorded.memory.resumed))
+    _note_first_report(application, max(now, recorded.coverage.resumed))
     for moved in recorded.moved:
         if written_at := _time_of(application.pk, moved.epoch, moved.revision):
             metrics.DELIVERY_SECONDS.observe(max((now - written_at).total_seconds(), 0))

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 _SECONDS = 1.0
 
 
-class Pulse:
+class ServerHeartbeat:
     def __init__(self) -> None:
         self.redis_answers: bool | None = None
 
@@ -33,7 +33,7 @@ class Pulse:
 def _beat(takes_reports: bool) -> bool:
     try:
         if takes_reports:
-            store.pulse(timezone.now())
+            store.heartbeat(timezone.now())
         else:
             store.ping()
     except store.FleetUnavailable:

@@ -1,13 +1,13 @@
 -- The operations of store.py, which describes the keys and appends the call of one of these.
--- KEYS: the memory, then reports, started, heard and expiry for each application.
--- ARGV: the time, the longest gap between pulses, then the operation's own.
+-- KEYS: the coverage, then reports, started, heard and expiry for each application.
+-- ARGV: the time, the longest gap between heartbeats, then the operation's own.
 local now, longest_gap = ARGV[1], tonumber(ARGV[2])
 
-local function memory()
+local function coverage()
   return redis.call('HMGET', KEYS[1], 'began', 'paused', 'resumed', 'pulse')
 end
 
-local function pulse()
+local function heartbeat()
   local last = redis.call('HGET', KEYS[1], 'pulse')
   if not last then
     redis.call('HSET', KEYS[1], 'began', now, 'paused', now, 'resumed', now, 'pulse', now)
@@ -16,7 +16,7 @@ local function pulse()
   elseif now - last > 0 then
     redis.call('HSET', KEYS[1], 'pulse', now)
   end
-  return memory()
+  return coverage()
 end
 
 -- ARGV: the most instances, the keys' lifetime, then id, report, start and expiry for each.
@@ -53,12 +53,12 @@ local function record()
   for i = 2, 5 do
     redis.call('PEXPIRE', KEYS[i], ARGV[4])
   end
-  return {pulse(), moved}
+  return {heartbeat(), moved}
 end
 
 -- ARGV: the oldest report wanted. Each application's rows are one JSON text, quick to parse.
 local function read()
-  local answer = {memory()}
+  local answer = {coverage()}
   for k = 2, #KEYS, 4 do
     local heard = redis.call('ZRANGEBYSCORE', KEYS[k + 2], ARGV[3], '+inf', 'WITHSCORES')
     local rows = {}

@@ -25,14 +25,14 @@ from redis.commands.core import Script
 from redis.retry import Retry
 
 from applications.errors import Conflict, Unavailable
-from envvars.fleet.coverage import Memory
+from envvars.fleet.coverage import Coverage
 from envvars.fleet.instance import Instance
 from runtime_watcher.protocol.reports import EXITED, InstanceReport
 
 # How long an instance is kept after its last report. One that exited cleanly matters less.
 RETENTION = timedelta(hours=1)
 EXITED_RETENTION = timedelta(minutes=5)
-# With no pulse and no report for this long, reports may have been missed.
+# With no heartbeat and no report for this long, reports may have been missed.
 LONGEST_GAP = timedelta(seconds=10)
 MAX_INSTANCES = 100_000
 
@@ -51,18 +51,18 @@ class FleetUnavailable(Unavailable):
 
 @dataclass(frozen=True)
 class Recorded:
-    memory: Memory
+    coverage: Coverage
     # The reports that show an instance, known before, at a revision other than its last.
     moved: list[InstanceReport]
 
 
-def pulse(now: datetime) -> None:
+def heartbeat(now: datetime) -> None:
     """Note that a server could take reports at this moment."""
-    _run("pulse", [], now)
+    _run("heartbeat", [], now)
 
 
 def ping() -> None:
-    _run("memory", [], _EPOCH)
+    _run("coverage", [], _EPOCH)
 
 
 def record(application_pk: Any, reports: Sequence[InstanceReport], now: datetime) -> Recorded:
@@ -78,15 +78,15 @@ def record(application_pk: Any, reports: Sequence[InstanceReport], now: datetime
     answer = _run("record", [application_pk], now, *arguments)
     if not answer:
         raise Conflict(f"An application has at most {MAX_INSTANCES} instances in an hour.")
-    return Recorded(_memory(answer[0], now), [reports[index] for index in answer[1]])
+    return Recorded(_coverage(answer[0], now), [reports[index] for index in answer[1]])
 
 
 def read(
     application_pks: Sequence[Any], since: datetime, now: datetime
-) -> tuple[Memory, list[list[Instance]]]:
+) -> tuple[Coverage, list[list[Instance]]]:
     """For each application, the instances whose last report is no older than `since`."""
-    memory, *fleets = _run("read", application_pks, now, _stamp(since))
-    return _memory(memory, now), [list(map(_instance, json.loads(rows))) for rows in fleets]
+    coverage, *fleets = _run("read", application_pks, now, _stamp(since))
+    return _coverage(coverage, now), [list(map(_instance, json.loads(rows))) for rows in fleets]
 
 
 def _run(name: str, application_pks: Sequence[Any], now: datetime, *arguments: Any) -> Any:
@@ -119,13 +119,13 @@ def _client(url: str) -> redis.Redis:
     )
 
 
-def _memory(stamps: Sequence[Any], now: datetime) -> Memory:
+def _coverage(stamps: Sequence[Any], now: datetime) -> Coverage:
     if stamps[0] is None:
-        return Memory(now, now, now)
-    began, paused, resumed, last_pulse = map(_moment, stamps)
-    if now - last_pulse > LONGEST_GAP:
-        return Memory(began, last_pulse, now)
-    return Memory(began, paused, resumed)
+        return Coverage(now, now, now)
+    began, paused, resumed, last_heartbeat = map(_moment, stamps)
+    if now - last_heartbeat > LONGEST_GAP:
+        return Coverage(began, last_heartbeat, now)
+    return Coverage(began, paused, resumed)
 
 
 def _instance(row: Sequence[Any]) -> Instance:

@@ -16,7 +16,7 @@ from applications.models import Application, User
 from envvars.gateway import frames
 from envvars.gateway.hub import hub
 from envvars.gateway.listener import Grant, Listener
-from envvars.gateway.stream_audit import Trail
+from envvars.gateway.stream_audit import StreamAudit
 from envvars.signin.sessions import row_key
 from envvars.web.api import problems
 from envvars.web.api.base import A, ViewSet, routes
@@ -66,10 +66,10 @@ def _grant(request: Request, actor: Actor, application: Application) -> Grant:
 
 
 async def _serve(actor: Actor, application: Application, grant: Grant, exchange: Exchange) -> None:
-    listener, trail = Listener(grant), Trail(actor, application)
+    listener, stream_audit = Listener(grant), StreamAudit(actor, application)
     with hub.subscribed(application, listener) as channel:
         try:
-            await trail.open(await hub.current(channel))
+            await stream_audit.open(await hub.current(channel))
         except Unavailable as refusal:
             await exchange.reply(problems.respond(refusal))
             return
@@ -80,10 +80,10 @@ async def _serve(actor: Actor, application: Application, grant: Grant, exchange:
         # What is sent to a peer that has left goes nowhere, so any last event will do.
         hang_up.add_done_callback(lambda _: listener.close(frames.SHUTDOWN))
         try:
-            await listener.run(exchange.send, trail.note)
+            await listener.run(exchange.send, stream_audit.note)
         finally:
             hang_up.cancel()
-    await trail.close(exchange.stopping)
+    await stream_audit.close(exchange.stopping)
 
 
 urlpatterns = routes({f"{A}/stream": StreamViewSet})

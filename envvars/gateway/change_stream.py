@@ -30,7 +30,7 @@ _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 
 
-class Feed:
+class ChangeStream:
     def __init__(self, database: AsyncDatabase[Document]) -> None:
         self.live = False
         self._database = database

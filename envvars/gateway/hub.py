@@ -1,4 +1,4 @@
-"""The gateway of one server process: its feed, its listeners and their upkeep."""
+"""The gateway of one server process: its change stream, its listeners and their upkeep."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from applications.errors import Unavailable
 from applications.models import Application
 from applications.mongo.database import Document
 from envvars.gateway import frames, rights
-from envvars.gateway.change_stream import Feed
+from envvars.gateway.change_stream import ChangeStream
 from envvars.gateway.channel import Channel
 from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
 from envvars.support import metrics
@@ -45,7 +45,7 @@ _CLIENT_OPTIONS: dict[str, Any] = {
 class Hub:
     """Everything here runs on the event loop, between entering and leaving `running`."""
 
-    _feed: Feed
+    _change_stream: ChangeStream
 
     def __init__(self) -> None:
         self._closing = False
@@ -53,7 +53,7 @@ class Hub:
 
     @property
     def live(self) -> bool:
-        return self._feed.live
+        return self._change_stream.live
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -62,13 +62,13 @@ class Hub:
             **django.get_connection_params() | _CLIENT_OPTIONS
         )
         self._database = client[django.settings_dict["NAME"]]
-        self._feed = Feed(self._database)
-        jobs = self._feed.run(), self._keep_ticking(), self._keep_checking()
+        self._change_stream = ChangeStream(self._database)
+        jobs = self._change_stream.run(), self._keep_ticking(), self._keep_checking()
         tasks = [asyncio.create_task(job) for job in jobs]
         loop = asyncio.get_running_loop()
 
         def on_commit(document: Document, before: Timestamp, after: Timestamp) -> None:
-            loop.call_soon_threadsafe(self._feed.take_commit, document, before, after)
+            loop.call_soon_threadsafe(self._change_stream.take_commit, document, before, after)
             # Lets the loop have the interpreter, so the listeners come before the writer's answer.
             time.sleep(0)
 
@@ -91,7 +91,7 @@ class Hub:
 
     @contextmanager
     def subscribed(self, application: Application, listener: Listener) -> Iterator[Channel]:
-        channel = self._feed.open(application)
+        channel = self._change_stream.open(application)
         channel.listeners.add(listener)
         metrics.LISTENERS.inc()
         try:
@@ -99,18 +99,18 @@ class Hub:
         finally:
             metrics.LISTENERS.dec()
             channel.listeners.remove(listener)
-            self._feed.release(channel)
+            self._change_stream.release(channel)
 
     async def current(self, channel: Channel) -> Snapshot:
         """The channel's snapshot, with every write acknowledged so far. Raises Unavailable."""
-        await self._feed.catch_up(channel)
+        await self._change_stream.catch_up(channel)
         frame = frames.SHUTDOWN if self._closing else channel.frame
         if not frame.snapshot:
             raise Unavailable(frame.detail)
         return frame.snapshot
 
     def _listeners(self) -> Iterator[Listener]:
-        for channel in self._feed.channels():
+        for channel in self._change_stream.channels():
             yield from channel.listeners
 
     async def _keep_ticking(self) -> None:
@@ -122,7 +122,7 @@ class Hub:
     async def _keep_checking(self) -> None:
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
-            self._feed.retry_unpublished()
+            self._change_stream.retry_unpublished()
             try:
                 await self._check(list(self._listeners()))
             except Exception as error:

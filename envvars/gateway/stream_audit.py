@@ -27,7 +27,7 @@ _threads = ThreadPoolExecutor(4, "audit")
 _token_entries: dict[str, asyncio.Task[None]] = {}
 
 
-class Trail:
+class StreamAudit:
     """A person's stream is recorded when it opens and closes; a token's, once an hour."""
 
     def __init__(self, actor: Actor, application: Application) -> None:

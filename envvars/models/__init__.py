@@ -1,4 +1,4 @@
-"""What the write path knows by name. A feature's model keeps that feature's label and migrations."""
+"""The rows that the write path knows. A feature's keep its app label and its migrations."""
 
 from envvars.models.head import Head
 from envvars.models.proposal import Proposal

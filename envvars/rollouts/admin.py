@@ -115,8 +115,8 @@ registry.page("applications/<app_id>/rollouts/<rollout_id>/", Steer, "steer_roll
 registry.tab("Rollouts", "rollouts", order=50, shown=lambda application: not application.is_group)
 registry.slot("application.banners", "rollouts/banner.html", _banner)
 registry.attention(_recent)
-registry.way(
-    registry.Way(
+registry.publish_method(
+    registry.PublishMethod(
         "rollout",
         "Roll out gradually",
         "Canaries first. It rolls back by itself if one fails.",

@@ -11,7 +11,11 @@ from envvars.models import Rollout
 from envvars.rollouts import service
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.change_sets import OutcomeSerializer, ReasonSerializer, change_set_of
-from envvars.web.api.waiting import LaterSerializer, ProposedSerializer, WaitingSerializer
+from envvars.web.api.waiting import (
+    ProposedSerializer,
+    WaitingChangeSetSerializer,
+    WaitingSerializer,
+)
 from envvars.writing import waiting
 
 
@@ -36,7 +40,7 @@ class StartedRolloutSerializer(RolloutSerializer):
     outcome = OutcomeSerializer()
 
 
-class NewRolloutSerializer(LaterSerializer):
+class NewRolloutSerializer(WaitingChangeSetSerializer):
     steps = serializers.ListField(
         child=serializers.IntegerField(), default=list(service.DEFAULT_STEPS)
     )

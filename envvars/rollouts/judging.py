@@ -19,7 +19,7 @@ APPLY_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     report: InstanceReport
     quiet_seconds: float
 
@@ -41,7 +41,7 @@ class Canary:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Step:
     rollout: str
     selector: Selector
     keys: Collection[str]
@@ -75,76 +75,80 @@ def share_for(rollout: str, percent: int, containers: Iterable[str]) -> float:
     return math.nextafter(places[count - 1], 1)
 
 
-def judge(trial: Trial, sightings: Sequence[Sighting], now: float) -> Verdict:
-    known = {canary.id: canary for canary in trial.canaries}
-    chosen = [s for s in sightings if _is_canary(trial, s.report)]
-    for sighting in chosen:
-        if fault := _fault(trial, sighting):
-            return Verdict(f"The canary on {sighting.name} {fault}.", canaries=trial.canaries)
+def judge(step: Step, observations: Sequence[Observation], now: float) -> Verdict:
+    known = {canary.id: canary for canary in step.canaries}
+    chosen = [s for s in observations if _is_canary(step, s.report)]
+    for observation in chosen:
+        if fault := _fault(step, observation):
+            return Verdict(f"The canary on {observation.name} {fault}.", canaries=step.canaries)
 
-    live = [sighting for sighting in chosen if sighting.live]
-    present = [_tracked(trial, sighting, known, now) for sighting in live]
+    live = [observation for observation in chosen if observation.live]
+    present = [_tracked(step, observation, known, now) for observation in live]
     # One that crashed here did so before it was offered the candidate.
-    accounted = {s.report.id for s in sightings if s.live or s.report.state in (EXITED, CRASHED)}
-    missing = [canary for canary in trial.canaries if canary.id not in accounted]
+    accounted = {s.report.id for s in observations if s.live or s.report.state in (EXITED, CRASHED)}
+    missing = [canary for canary in step.canaries if canary.id not in accounted]
     canaries = [*present, *missing]
     if missing:
-        return _on_silence(trial, missing[0], sightings, canaries)
+        return _on_silence(step, missing[0], observations, canaries)
     if not live:
         return Verdict(wait="No canary is running.")
-    return _on_progress(trial, live, canaries, now)
+    return _on_progress(step, live, canaries, now)
 
 
-def _is_canary(trial: Trial, report: InstanceReport) -> bool:
-    return trial.rollout in (report.rollout, report.offered_rollout) or trial.selector.chooses(
-        trial.rollout, report.container, report.labels
+def _is_canary(step: Step, report: InstanceReport) -> bool:
+    return step.rollout in (report.rollout, report.offered_rollout) or step.selector.chooses(
+        step.rollout, report.container, report.labels
     )
 
 
-def _fault(trial: Trial, sighting: Sighting) -> str | None:
-    report = sighting.report
-    if report.state == CRASHED and trial.rollout in (report.rollout, report.offered_rollout):
+def _fault(step: Step, observation: Observation) -> str | None:
+    report = observation.report
+    if report.state == CRASHED and step.rollout in (report.rollout, report.offered_rollout):
         return "crashed"
-    if report.rollout != trial.rollout:
+    if report.rollout != step.rollout:
         return None
     if report.callback_failures:
         return f"rejected the change ({report.callback_failures[0]})"
     if report.healthy is False:
         return "failed its health command"
-    if refused := sorted(set(report.refused) & set(trial.keys)):
+    if refused := sorted(set(report.refused) & set(step.keys)):
         return f"refused {', '.join(refused)}, which needs --allow-key"
     return None
 
 
-def _tracked(trial: Trial, sighting: Sighting, known: Mapping[str, Canary], now: float) -> Canary:
-    earlier = known.get(sighting.report.id)
+def _tracked(
+    step: Step, observation: Observation, known: Mapping[str, Canary], now: float
+) -> Canary:
+    earlier = known.get(observation.report.id)
     since = (earlier.unapplied_since if earlier else None) or now
-    applied = sighting.report.rollout == trial.rollout
-    return Canary(sighting.report.id, sighting.name, None if applied else since)
+    applied = observation.report.rollout == step.rollout
+    return Canary(observation.report.id, observation.name, None if applied else since)
 
 
 def _on_silence(
-    trial: Trial, silent: Canary, sightings: Sequence[Sighting], canaries: list[Canary]
+    step: Step, silent: Canary, observations: Sequence[Observation], canaries: list[Canary]
 ) -> Verdict:
-    heard = any(sighting.quiet_seconds < 2 * REPORT_SECONDS for sighting in sightings)
-    if trial.bystanders and not heard:
+    heard = any(observation.quiet_seconds < 2 * REPORT_SECONDS for observation in observations)
+    if step.bystanders and not heard:
         return Verdict(wait="No instance is reporting.", blind=True, canaries=canaries)
-    if trial.watched_seconds <= EXPIRY_SECONDS:
+    if step.watched_seconds <= EXPIRY_SECONDS:
         return Verdict(wait=f"Waiting to hear from {silent.name}.", canaries=canaries)
     return Verdict(f"The canary on {silent.name} stopped reporting.", canaries=canaries)
 
 
-def _on_progress(trial: Trial, live: list[Sighting], canaries: list[Canary], now: float) -> Verdict:
+def _on_progress(
+    step: Step, live: list[Observation], canaries: list[Canary], now: float
+) -> Verdict:
     behind = [(c.unapplied_since, c.name) for c in canaries if c.unapplied_since is not None]
     if behind:
         since, name = min(behind)
-        if min(now - since, trial.watched_seconds) > trial.apply_seconds:
-            failure = f"The canary on {name} did not apply the change in {trial.apply_seconds:g} s."
+        if min(now - since, step.watched_seconds) > step.apply_seconds:
+            failure = f"The canary on {name} did not apply the change in {step.apply_seconds:g} s."
             return Verdict(failure, canaries=canaries)
         return Verdict(wait=f"Waiting for {name} to apply the change.", canaries=canaries)
-    if checking := [sighting.name for sighting in live if sighting.report.health_pending]:
+    if checking := [observation.name for observation in live if observation.report.health_pending]:
         return Verdict(wait=f"Waiting for the health command on {checking[0]}.", canaries=canaries)
-    if all(set(sighting.report.restart_needed) & set(trial.keys) for sighting in live):
+    if all(set(observation.report.restart_needed) & set(step.keys) for observation in live):
         wait = "Every canary needs a restart to use the change, so it is still untried."
         return Verdict(wait=wait, canaries=canaries)
     return Verdict(canaries=canaries)

@@ -147,7 +147,7 @@ def promote(actor: Actor, rollout: Rollout, reason: str) -> None:
     rollout.state, rollout.revision = Rollout.State.PROMOTED, outcome.revision
     rollout.note, rollout.ended_at = "", timezone.now()
     rollout.save()
-    proposal_reveals.record_later(rollout, outcome.revision, actor.origin)
+    proposal_reveals.record_for_started(rollout, outcome.revision, actor.origin)
     record(actor, "rollout.promote", rollout, reason)
 
 

@@ -11,7 +11,7 @@ from applications.errors import Conflict
 from applications.mongo import database
 from envvars.models.rollout import SWEEP_GAP, Rollout
 from envvars.rollouts import service, surveying
-from envvars.rollouts.judging import APPLY_SECONDS, Canary, Trial, Verdict, judge, share_for
+from envvars.rollouts.judging import APPLY_SECONDS, Canary, Step, Verdict, judge, share_for
 from envvars.rollouts.surveying import Survey
 from envvars.values import state as states
 from envvars.values.state import State
@@ -67,7 +67,7 @@ def _verdict(rollout: Rollout, state: State, survey: Survey | None, now: datetim
     canaries = [Canary(**canary) for canary in rollout.canaries]
     if not survey:
         return Verdict(wait="Redis is away, so the canaries cannot be seen.", canaries=canaries)
-    trial = Trial(
+    current = Step(
         str(rollout.pk),
         _selector(state),
         rollout.keys,
@@ -76,7 +76,7 @@ def _verdict(rollout: Rollout, state: State, survey: Survey | None, now: datetim
         (now - (rollout.watched_since or now)).total_seconds(),
         max(APPLY_SECONDS, rollout.hold_seconds),
     )
-    return judge(trial, survey.sightings, now.timestamp())
+    return judge(current, survey.observations, now.timestamp())
 
 
 def _has_held(rollout: Rollout, survey: Survey, now: datetime) -> bool:
@@ -84,13 +84,13 @@ def _has_held(rollout: Rollout, survey: Survey, now: datetime) -> bool:
     if not rollout.healthy_since:
         return False
     canaries = {canary["id"] for canary in rollout.canaries}
-    quiet = max(s.quiet_seconds for s in survey.sightings if s.report.id in canaries)
+    quiet = max(s.quiet_seconds for s in survey.observations if s.report.id in canaries)
     return (now - rollout.healthy_since).total_seconds() - quiet >= rollout.hold_seconds
 
 
 def _aim(actor: Actor, rollout: Rollout, state: State, survey: Survey) -> None:
     """Choose this step's canaries, once: a change that makes them exit must not move on to more."""
-    live = [sighting.report for sighting in survey.sightings if sighting.live]
+    live = [observation.report for observation in survey.observations if observation.live]
     if not live:
         return
     name, percent = str(rollout.pk), rollout.steps[rollout.step]

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from applications.models import Application
 from envvars.fleet import instances
-from envvars.rollouts.judging import Sighting
+from envvars.rollouts.judging import Observation
 
 
 @dataclass(frozen=True)
 class Survey:
-    sightings: list[Sighting]
+    observations: list[Observation]
     # Every report since then was kept.
     since: datetime
     # False while an emptied Redis shows only part of the fleet.
@@ -23,5 +23,7 @@ def survey(application: Application) -> Survey | None:
         fleet = instances.recent(application)
     except instances.FleetUnavailable:
         return None
-    seen = [Sighting(i, (fleet.read_at - i.reported_at).total_seconds()) for i in fleet.instances]
+    seen = [
+        Observation(i, (fleet.read_at - i.reported_at).total_seconds()) for i in fleet.instances
+    ]
     return Survey(seen, fleet.whole_since, fleet.complete)

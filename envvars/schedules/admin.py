@@ -107,8 +107,8 @@ registry.tab(
     count=lambda application: service.of(application).filter(due_at__isnull=False).count(),
 )
 registry.attention(_troubled)
-registry.way(
-    registry.Way(
+registry.publish_method(
+    registry.PublishMethod(
         "schedule",
         "Later, or for a while",
         "At a set time, or until the old values return.",

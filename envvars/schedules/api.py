@@ -11,7 +11,11 @@ from envvars.models import Schedule
 from envvars.schedules import service
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.change_sets import OutcomeSerializer, ReasonSerializer, change_set_of
-from envvars.web.api.waiting import LaterSerializer, ProposedSerializer, WaitingSerializer
+from envvars.web.api.waiting import (
+    ProposedSerializer,
+    WaitingChangeSetSerializer,
+    WaitingSerializer,
+)
 from envvars.writing import waiting
 
 
@@ -25,7 +29,7 @@ class MadeScheduleSerializer(ScheduleSerializer):
     outcome = OutcomeSerializer(allow_null=True, help_text="Set if it was applied at once.")
 
 
-class NewScheduleSerializer(LaterSerializer):
+class NewScheduleSerializer(WaitingChangeSetSerializer):
     at = serializers.DateTimeField(
         allow_null=True, default=None, help_text="Now if absent. UTC unless it has an offset."
     )

@@ -63,7 +63,7 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
 
     outcome = _commit(actor, schedule, change_set)
     schedule.revision = outcome.revision
-    proposal_reveals.record_later(schedule, outcome.revision, actor.origin)
+    proposal_reveals.record_for_started(schedule, outcome.revision, actor.origin)
     if schedule.until:
         schedule.state, schedule.due_at = Schedule.State.HOLDING, schedule.until
         schedule.undo = state.vault.seal_change_set(ChangeSet.reaching(old.items()))

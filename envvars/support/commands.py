@@ -14,7 +14,7 @@ from applications.mongo import errors as mongo_errors
 from runtime_watcher.sealing import SealError
 
 
-def shell_actor() -> Actor:
+def command_actor() -> Actor:
     try:
         return Actor.system(f"manage.py, run by {getpass.getuser()}", "command")
     except (KeyError, OSError):  # A container's user may have no name.
@@ -30,7 +30,7 @@ class ServiceCommand(BaseCommand):
 
     @property
     def actor(self) -> Actor:
-        return shell_actor()
+        return command_actor()
 
     def run_from_argv(self, argv: list[str]) -> None:
         # So that it tidies up when its container is stopped, as it does for Ctrl-C.

@@ -13,7 +13,7 @@ from applications.mongo import database
 from envvars.models import Head, Revision
 from envvars.values.changes import Change
 from envvars.values.masking import MaskedChange, mask
-from envvars.values.past_secrets import Hindsight
+from envvars.values.past_secrets import PastSecrets
 from envvars.values.sealed import Vault
 
 
@@ -44,7 +44,7 @@ def entries(application: Application, page: Sequence[Revision], key: str = "") -
         r.number: [vault.open_change(c) for c in r.changes if not key or c["key"] == key]
         for r in page
     }
-    hindsight = Hindsight(application, chain.from_iterable(shown.values()))
+    past_secrets = PastSecrets(application, chain.from_iterable(shown.values()))
     return [
         Entry(
             r.number,
@@ -54,7 +54,7 @@ def entries(application: Application, page: Sequence[Revision], key: str = "") -
             r.actor,
             r.origin,
             r.reason,
-            [mask(change, hindsight.conceals(change, r.number)) for change in shown[r.number]],
+            [mask(change, past_secrets.conceals(change, r.number)) for change in shown[r.number]],
         )
         for r in page
     ]
@@ -68,8 +68,8 @@ def entry(application: Application, number: int) -> Entry:
 def diff(application: Application, start: int, end: int) -> list[MaskedChange]:
     """How the own variables at `end` differ from those at `start`. Revision 0 is empty."""
     found = between(application, start, end)
-    hindsight = Hindsight(application, found)
-    return [mask(change, hindsight.conceals(change, min(start, end))) for change in found]
+    past_secrets = PastSecrets(application, found)
+    return [mask(change, past_secrets.conceals(change, min(start, end))) for change in found]
 
 
 def between(application: Application, start: int, end: int) -> list[Change]:

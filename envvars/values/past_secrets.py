@@ -10,7 +10,7 @@ from envvars.models import Revision
 from envvars.values.changes import Change
 
 
-class Hindsight:
+class PastSecrets:
     """Ask it only about `changes`."""
 
     def __init__(self, application: Application, changes: Iterable[Change]) -> None:

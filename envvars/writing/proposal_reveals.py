@@ -21,7 +21,7 @@ def record(proposal: Proposal, revision: int, origin: Origin) -> None:
         )
 
 
-def record_later(started: WaitingChange, revision: int, origin: Origin) -> None:
+def record_for_started(started: WaitingChange, revision: int, origin: Origin) -> None:
     """For a rollout or a schedule that has just been committed, if a proposal started it."""
     proposals = Proposal.objects.filter(application=started.application)
     if proposal := proposals.filter(intent__started=str(started.pk)).first():

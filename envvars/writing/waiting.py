@@ -16,7 +16,7 @@ from envvars.models.waiting import WaitingChange
 from envvars.values import history
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import MaskedChange, mask_pending
-from envvars.values.past_secrets import Hindsight
+from envvars.values.past_secrets import PastSecrets
 from envvars.writing.effects import Effect
 
 M = TypeVar("M", bound=Model)
@@ -56,8 +56,8 @@ def previews(application: Application, rows: Sequence[WaitingChange]) -> list[li
     """Each row's changes. A key that has ever been secret is masked, for it may be this value."""
     vault = history.vault_of(application)
     opened = [[*map(vault.open_change, row.preview)] for row in rows]
-    hindsight = Hindsight(application, chain.from_iterable(opened))
-    return [mask_pending(changes, hindsight.conceals) for changes in opened]
+    past_secrets = PastSecrets(application, chain.from_iterable(opened))
+    return [mask_pending(changes, past_secrets.conceals) for changes in opened]
 
 
 def pick(rows: QuerySet[M], row_id: str) -> M:

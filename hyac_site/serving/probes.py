@@ -14,7 +14,7 @@ from pymongo.errors import PyMongoError
 
 from envvars.backup import fence
 from envvars.fleet import totals
-from envvars.fleet.server_heartbeat import Pulse
+from envvars.fleet.server_heartbeat import ServerHeartbeat
 from envvars.fleet.store import FleetUnavailable
 from envvars.gateway.hub import hub
 
@@ -27,13 +27,13 @@ _RECOUNT_SECONDS = 2
 
 
 class Probes:
-    def __init__(self, pulse: Pulse) -> None:
+    def __init__(self, heartbeat: ServerHeartbeat) -> None:
         self.routes: dict[str, Callable[[], Awaitable[Answer]]] = {
             "/health/live": self._live,
             "/health/ready": self._ready,
             "/metrics": self._metrics,
         }
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._fleet_registry = CollectorRegistry()
         self._fleet_registry.register(_FleetGauges())
         self._fleet_registry.register(_RestoreGauge())
@@ -49,7 +49,7 @@ class Probes:
             200 if hub.live else 503,
             status="ok" if hub.live else "unavailable",
             mongodb="ok" if hub.live else "unavailable",
-            redis="ok" if self._pulse.redis_answers else "unavailable",
+            redis="ok" if self._heartbeat.redis_answers else "unavailable",
         )
 
     async def _metrics(self) -> Answer:

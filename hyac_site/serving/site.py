@@ -6,7 +6,7 @@ from typing import Any
 
 from django.urls import get_resolver
 
-from envvars.fleet.server_heartbeat import Pulse
+from envvars.fleet.server_heartbeat import ServerHeartbeat
 from envvars.gateway.hub import hub
 from envvars.web.handover import Receive, Send
 from hyac_site.serving.bridge import Bridge
@@ -16,8 +16,8 @@ from hyac_site.serving.probes import Probes
 class Site:
     def __init__(self) -> None:
         self._stopping = asyncio.Event()
-        self._pulse = Pulse()
-        self._probes = Probes(self._pulse)
+        self._heartbeat = ServerHeartbeat()
+        self._probes = Probes(self._heartbeat)
         self._bridge = Bridge(self._stopping)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -44,8 +44,8 @@ class Site:
         gc.collect()
         gc.freeze()
         async with hub.running():
-            pulse = asyncio.create_task(self._pulse.run(lambda: hub.live))
+            heartbeat = asyncio.create_task(self._heartbeat.run(lambda: hub.live))
             await send({"type": "lifespan.startup.complete"})
             await receive()
-            pulse.cancel()
+            heartbeat.cancel()
         await send({"type": "lifespan.shutdown.complete"})

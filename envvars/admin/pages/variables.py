@@ -95,7 +95,7 @@ class Paste(ApplicationPage):
         values = {key: edit.value for key, edit in change_set.set.items() if edit.value is not None}
         if given := [key for key in parsed.variables if key not in values]:
             warnings.append(f"Left as a template or a group already gives it: {', '.join(given)}.")
-        context = self.shell_context() | {
+        context = self.frame_context() | {
             "rows": [_editable(row) for row in listing.rows if row.key in values],
             "values": list(values.items()),
             "warnings": warnings,

@@ -17,7 +17,7 @@ class WaitingSerializer(serializers.Serializer[Any]):
     note = serializers.CharField(help_text="Why it is in its state.")
 
 
-class LaterSerializer(ChangeSetSerializer):
+class WaitingChangeSetSerializer(ChangeSetSerializer):
     """A change set for a rollout or a schedule. To preview it, dry-run it at `changes/`."""
 
     dry_run = None  # type: ignore[assignment]

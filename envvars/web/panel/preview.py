@@ -144,11 +144,11 @@ class PublishPage(PreviewPage):
         )
 
     def publish(self, options: Options, form: forms.Form) -> HttpResponse:
-        chosen = self.request.POST.get("way")
+        chosen = self.request.POST.get("publish_by")
         if not chosen:
             return super().publish(options, form)
-        way, fields = next(((w, f) for w, f in self._ways if w.name == chosen), (None, None))
-        if not way or not fields:
+        method, fields = next(((w, f) for w, f in self._methods if w.name == chosen), (None, None))
+        if not method or not fields:
             form.add_error(None, "That way to publish is not on offer here.")
         elif fields.is_valid():
             publication = registry.Publication(
@@ -159,7 +159,7 @@ class PublishPage(PreviewPage):
                 options.idempotency_key,
             )
             try:
-                return self.done(*way.publish(publication, fields.cleaned_data))
+                return self.done(*method.publish(publication, fields.cleaned_data))
             except Refusal as refusal:
                 show_refusal(fields if fields.fields.keys() & refusal.fields else form, refusal)
         return self.preview(options, form, 400)
@@ -169,23 +169,23 @@ class PublishPage(PreviewPage):
         return super().context() | {
             "action": self.url("publish"),
             "pending": self._signer().sign(sealed),
-            "ways": self._ways,
+            "methods": self._methods,
         }
 
     @cached_property
-    def _ways(self) -> list[tuple[registry.Way, forms.Form]]:
+    def _methods(self) -> list[tuple[registry.PublishMethod, forms.Form]]:
         posted = self.request.POST
         return [
             (
-                way,
-                way.form(
-                    posted if posted.get("way") == way.name else None,
-                    prefix=way.name,
+                method,
+                method.form(
+                    posted if posted.get("publish_by") == method.name else None,
+                    prefix=method.name,
                     use_required_attribute=False,
                 ),
             )
-            for way in registry.WAYS
-            if way.shown(self.application)
+            for method in registry.PUBLISH_METHODS
+            if method.shown(self.application)
         ]
 
     def _reviewed(self, options: Options) -> ChangeSet:

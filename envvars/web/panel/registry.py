@@ -45,7 +45,7 @@ class Tab:
 
 
 @dataclass(frozen=True)
-class Filling:
+class SlotTemplate:
     template: str
     order: int
     context: Callable[[Any], Mapping[str, Any] | None] | None
@@ -83,7 +83,7 @@ class Publication:
 
 
 @dataclass(frozen=True)
-class Way:
+class PublishMethod:
     """Another way to publish, offered in the review step beside "Publish now"."""
 
     name: str
@@ -101,10 +101,10 @@ class Way:
 PAGES: dict[str, tuple[str, type[View]]] = {}
 NAVIGATION: list[Link] = []
 TABS: list[Tab] = []
-SLOTS: defaultdict[str, list[Filling]] = defaultdict(list)
+SLOTS: defaultdict[str, list[SlotTemplate]] = defaultdict(list)
 ATTENTION: list[Callable[[Actor], Iterable[Attention]]] = []
 COLUMNS: list[Column] = []
-WAYS: list[Way] = []
+PUBLISH_METHODS: list[PublishMethod] = []
 
 
 def page(route: str, view: type[View], name: str) -> None:
@@ -155,7 +155,7 @@ def slot(
         person.actions        buttons on a person's page, which has `person`
         account.menu          links in the menu under the operator's name; there may be no view
     """
-    insort(SLOTS[name], Filling(template, order, context), key=_BY_ORDER)
+    insort(SLOTS[name], SlotTemplate(template, order, context), key=_BY_ORDER)
 
 
 def column(
@@ -170,5 +170,5 @@ def attention(source: Callable[[Actor], Iterable[Attention]]) -> None:
     ATTENTION.append(source)
 
 
-def way(option: Way) -> None:
-    insort(WAYS, option, key=_BY_ORDER)
+def publish_method(method: PublishMethod) -> None:
+    insort(PUBLISH_METHODS, method, key=_BY_ORDER)

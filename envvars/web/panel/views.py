@@ -56,11 +56,11 @@ class Page(View):
     def context(self) -> dict[str, Any]:
         return {}
 
-    def shell_context(self) -> dict[str, Any]:
+    def frame_context(self) -> dict[str, Any]:
         return {"view": self, "actor": self.actor, "section": self.section}
 
     def render(self, status: int = 200, **more: Any) -> HttpResponse:
-        context = self.shell_context() | self.context() | more
+        context = self.frame_context() | self.context() | more
         return render(self.request, self.template_name, context, status=status)
 
     def paged(
@@ -117,7 +117,7 @@ class ApplicationPage(Page):
         """The URL of another page of this application."""
         return reverse(f"admin:{page}", args=[self.app_id, *args])
 
-    def shell_context(self) -> dict[str, Any]:
+    def frame_context(self) -> dict[str, Any]:
         application = self.application
         tabs = [
             {
@@ -129,7 +129,7 @@ class ApplicationPage(Page):
             for tab in registry.TABS
             if self.can[tab.permission.name.lower()] and tab.shown(application)
         ]
-        return super().shell_context() | {
+        return super().frame_context() | {
             "section": "groups" if application.is_group else "applications",
             "application": application,
             "role": self.role,

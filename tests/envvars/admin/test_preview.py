@@ -120,11 +120,15 @@ def test_another_way_gets_the_change_set_and_a_time_in_the_operators_zone(
         calls.append((publication.change_set, fields["at"]))
         return "Noted.", "/admin/"
 
-    monkeypatch.setattr(registry, "WAYS", [registry.Way("later", "Later", "", "Go", Later, later)])
+    monkeypatch.setattr(
+        registry,
+        "PUBLISH_METHODS",
+        [registry.PublishMethod("later", "Later", "", "Go", Later, later)],
+    )
     client = client_of(editor)
     client.cookies["hyac_zone"] = "Asia/Tokyo"
     fields = hidden_fields(draft(client, A="1"))
-    fields |= {"way": "later", "later-at": "2040-01-01T09:00", "reason": "Launch"}
+    fields |= {"publish_by": "later", "later-at": "2040-01-01T09:00", "reason": "Launch"}
 
     refused = client.post(f"{SHOP}/publish/", fields | {"later-room": "0"})
     assert "There is none." in refused.text

@@ -12,7 +12,7 @@ from runtime_watcher.protocol.reports import InstanceReport
 def fleet_redis(request, db, settings, redis_server):
     """A client of the fleet's Redis database.
 
-    The session's server pulses every second, also during tests that do not use it. Those make up
+    The session's server beats every second, also during tests that do not use it. Those make up
     their own past, so they get a database that it does not see.
     """
     number = 0 if "server" in request.fixturenames else 3
@@ -48,21 +48,21 @@ def report(shop, instance):
 
 
 @pytest.fixture
-def pulse(db):
-    """pulse(since, until): a server took reports between those many seconds ago."""
+def heartbeat(db):
+    """heartbeat(since, until): a server took reports between those many seconds ago."""
     from envvars.fleet import store
 
     def run(since, until=0):
         for ago in [*range(since, until, -5), until]:
-            store.pulse(timezone.now() - timedelta(seconds=ago))
+            store.heartbeat(timezone.now() - timedelta(seconds=ago))
 
     return run
 
 
 @pytest.fixture
-def steady(pulse):
+def steady(heartbeat):
     """Redis and a server have been up for two minutes."""
-    pulse(120)
+    heartbeat(120)
 
 
 @pytest.fixture

@@ -96,16 +96,16 @@ def test_higher_revision_from_before_a_restore_does_not_count(report, write, del
     ("written_ago", "state"), [(50, "unknown"), (30, "unknown"), (5, "delivered")]
 )
 def test_emptied_redis_never_gives_success_for_a_write_that_it_may_have_forgotten_about(
-    report, write, delivery, flush, pulse, written_ago, state
+    report, write, delivery, flush, heartbeat, written_ago, state
 ):
     report(1, 0, ago=60), report(2, 0, ago=60)
-    flush(), pulse(40)
+    flush(), heartbeat(40)
     write(written_ago), report(1, 1)
     assert delivery()["state"] == state
 
 
-def test_instances_unheard_during_an_outage_are_still_expected(report, write, delivery, pulse):
-    pulse(120, until=100)
+def test_instances_unheard_during_an_outage_are_still_expected(report, write, delivery, heartbeat):
+    heartbeat(120, until=100)
     report(1, 0, ago=100), report(2, 0, ago=100)
     write(), report(1, 1)
     assert behind(delivery()) == {2: "silent"}

@@ -116,9 +116,9 @@ def test_without_redis_writes_work_and_instances_are_unknown(editor, instance, r
     assert send(editor, asdict(instance(1, 1))).status_code == 204
 
 
-def test_emptied_redis_is_unknown_until_all_could_report_again(editor, report, flush, pulse):
+def test_emptied_redis_is_unknown_until_all_could_report_again(editor, report, flush, heartbeat):
     report(1, 0, ago=60)
     flush()
     assert editor.get(f"{SHOP}/instances/").json()["state"] == "unknown"
-    pulse(8)
+    heartbeat(8)
     assert editor.get(f"{SHOP}/instances/").json()["state"] == "known"

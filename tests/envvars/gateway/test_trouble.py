@@ -11,7 +11,7 @@ from applications import audit
 from applications.models import Application, AuditEntry, Token
 from applications.mongo import database
 from envvars.fleet import reporting
-from envvars.gateway.change_stream import Feed
+from envvars.gateway.change_stream import ChangeStream
 from envvars.models import Revision
 from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION
@@ -131,13 +131,13 @@ def test_feed_leaves_a_server_that_is_no_longer_the_primary(start_mongo):
 
     async def scenario(url):
         async with AsyncMongoClient(url) as client:
-            feed = Feed(client["site"])
-            running = asyncio.create_task(feed.run())
-            await until(lambda: feed.live)
+            change_stream = ChangeStream(client["site"])
+            running = asyncio.create_task(change_stream.run())
+            await until(lambda: change_stream.live)
             await client.admin.command("replSetStepDown", 600, force=True)
-            await until(lambda: not feed.live)
+            await until(lambda: not change_stream.live)
             await client.admin.command("replSetFreeze", 0)
-            await until(lambda: feed.live)
+            await until(lambda: change_stream.live)
             running.cancel()
             await asyncio.wait([running])
 

@@ -10,7 +10,7 @@ from applications.models import AuditEntry
 from applications.mongo import database
 from envvars.models import Rollout
 from envvars.rollouts import stepping
-from envvars.rollouts.judging import Sighting
+from envvars.rollouts.judging import Observation
 from envvars.rollouts.surveying import Survey
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import SHOP, published, snapshot
@@ -57,7 +57,7 @@ class Fleet:
                 changes = {"rollout": rollout, "offered_rollout": rollout, **self.on_candidate}
                 report = replace(report, **changes)
             self.heard[name] = report, self.now
-        seen = [Sighting(r, (self.now - at).total_seconds()) for r, at in self.heard.values()]
+        seen = [Observation(r, (self.now - at).total_seconds()) for r, at in self.heard.values()]
         return Survey(seen, self.redis_since)
 
 

@@ -52,8 +52,8 @@ on("change", "form[data-autosubmit] :is(select, [type=checkbox])", (field) => {
   field.form.requestSubmit();
 });
 
-on("change", "[name=way]", (way) => {
-  way.form.querySelector("[data-publish]").textContent = way.dataset.button;
+on("change", "[name=publish_by]", (method) => {
+  method.form.querySelector("[data-publish]").textContent = method.dataset.button;
 });
 
 on("click", "[data-copy]", async (button) => {

@@ -4,7 +4,7 @@ from typing import Any
 from django.contrib.auth.management.commands import changepassword
 
 from applications import audit
-from envvars.support.commands import shell_actor
+from envvars.support.commands import command_actor
 
 
 class Command(changepassword.Command):
@@ -13,5 +13,5 @@ class Command(changepassword.Command):
     def handle(self, *args: Any, **options: Any) -> Any:
         said = super().handle(*args, **options)
         username = options["username"] or getpass.getuser()
-        audit.record(shell_actor(), "password.reset", notable=True, to=username)
+        audit.record(command_actor(), "password.reset", notable=True, to=username)
         return said

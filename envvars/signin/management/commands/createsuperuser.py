@@ -4,7 +4,7 @@ from django.contrib.auth.management.commands import createsuperuser
 
 from applications import audit
 from applications.models import User
-from envvars.support.commands import shell_actor
+from envvars.support.commands import command_actor
 
 
 class Command(createsuperuser.Command):
@@ -13,4 +13,4 @@ class Command(createsuperuser.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         super().handle(*args, **options)
         made = User.objects.filter(is_superuser=True).latest("date_joined")
-        audit.record(shell_actor(), "person.create", notable=True, to=made.username)
+        audit.record(command_actor(), "person.create", notable=True, to=made.username)
