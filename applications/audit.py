@@ -17,6 +17,7 @@ REVEAL = "variables.reveal"
 EXPORT = "variables.export"
 STREAM = "variables.stream"
 CHANGE = "variables.change"
+OFFBOARD = "person.offboard"
 
 
 def record(

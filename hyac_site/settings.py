@@ -47,7 +47,7 @@ INSTALLED_APPS = [
     "envvars",
     "envvars.admin",
     "envvars.fleet",
-    "envvars.audit_csv",
+    "envvars.audit_log",
     "envvars.backup",
     "envvars.files",
     "envvars.hyac_import",

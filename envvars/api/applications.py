@@ -10,23 +10,11 @@ from rest_framework.response import Response
 from applications import access
 from applications.models import Application
 from envvars.models import Head
+from envvars.web.api.applications import ApplicationSerializer
 from envvars.web.api.base import ViewSet
 from envvars.web.api.change_sets import ReasonSerializer
 from envvars.web.api.parsing import Input
 from envvars.writing import lifecycle
-
-
-class ApplicationSerializer(serializers.Serializer[Any]):
-    app_id = serializers.CharField()
-    kind = serializers.ChoiceField(Application.Kind.values)
-    name = serializers.CharField()
-    description = serializers.CharField()
-    project = serializers.CharField()
-    stage = serializers.CharField()
-    protected = serializers.BooleanField()
-    revision = serializers.IntegerField(source="head.revision")
-    created_at = serializers.DateTimeField()
-    archived_at = serializers.DateTimeField(allow_null=True)
 
 
 class DescriptionSerializer(Input):

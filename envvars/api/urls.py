@@ -1,16 +1,17 @@
 from csp.constants import SELF, UNSAFE_INLINE
 from csp.decorators import csp_update
-from django.urls import path
+from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from envvars.api.applications import ApplicationViewSet
-from envvars.api.audit import AuditViewSet
 from envvars.api.members import MemberViewSet
 from envvars.api.revisions import RevisionViewSet
 from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
 from envvars.api.variables import ChangeSetViewSet, VariableViewSet
 from envvars.web.api.base import A, routes
 
+_FEATURES = """audit_log files fleet gateway groups key_rotation offboarding promotion reviews
+    rollouts schedules search webhooks""".split()
 # Swagger UI sets styles inline. Scripts stay as strict as on every other page.
 _allow_inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
 
@@ -26,7 +27,7 @@ urlpatterns = [
             f"{A}/tokens": TokenViewSet,
             f"{A}/members": MemberViewSet,
             "tokens": PersonalTokenViewSet,
-            "audit": AuditViewSet,
         }
     ),
+    *(path("", include(f"envvars.{feature}.api")) for feature in _FEATURES),
 ]

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -14,6 +14,7 @@ from envvars.values import reading
 from envvars.web.api import change_sets
 from envvars.web.api.base import ViewSet
 from envvars.web.api.change_sets import (
+    IDEMPOTENCY_KEY,
     ChangeSetSerializer,
     EditSerializer,
     ReasonSerializer,
@@ -22,11 +23,6 @@ from envvars.web.api.change_sets import (
 from envvars.web.api.pagination import LongPages
 from envvars.writing.commit import commit
 
-IDEMPOTENCY_KEY = OpenApiParameter(
-    "Idempotency-Key",
-    location=OpenApiParameter.HEADER,
-    description="For a day, a repeat with this key gets the first outcome and changes nothing.",
-)
 OUTCOMES = {**change_sets.OUTCOMES, 200: DeliveredOutcomeSerializer}
 
 

@@ -12,11 +12,11 @@ from bson import ObjectId
 from django.contrib.auth.hashers import is_password_usable, make_password
 from pymongo.database import Database
 
+from applications.audit import OFFBOARD
 from applications.models import Application, AuditEntry, Membership, Role, Token, User
 from applications.mongo.database import Document
 from envvars.backup.scratch import Scratch
 from envvars.models import Message, Webhook
-from envvars.offboarding.sightings import OFFBOARD
 
 APPLICATIONS, AUDIT = Application._meta.db_table, AuditEntry._meta.db_table
 MEMBERSHIPS, TOKENS, USERS = Membership._meta.db_table, Token._meta.db_table, User._meta.db_table

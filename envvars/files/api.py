@@ -7,11 +7,16 @@ from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.variables import IDEMPOTENCY_KEY
 from envvars.files import formats, service
-from envvars.files.downloads import DownloadViewSet, download
-from envvars.web.api.base import A, ViewSet, routes
-from envvars.web.api.change_sets import OUTCOMES, ReasonSerializer, WriteOptionsSerializer, respond
+from envvars.files.downloads import download
+from envvars.web.api.base import A, DownloadViewSet, ViewSet, routes
+from envvars.web.api.change_sets import (
+    IDEMPOTENCY_KEY,
+    OUTCOMES,
+    ReasonSerializer,
+    WriteOptionsSerializer,
+    respond,
+)
 
 
 class ImportSerializer(WriteOptionsSerializer):

@@ -111,7 +111,7 @@ def offboard(
         )
         audit.record(
             actor,
-            sightings.OFFBOARD,
+            audit.OFFBOARD,
             reason=reason,
             notable=True,
             to=username,

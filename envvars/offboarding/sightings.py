@@ -13,7 +13,6 @@ from applications.models import Application, AuditEntry, Membership, Token, User
 from applications.mongo import database
 from envvars.key_rotation import app_keys
 
-OFFBOARD = "person.offboard"
 WROTE = "writing it"
 WAS_PLAIN = "a role while it was plain"
 _HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export", audit.CHANGE: WROTE}
@@ -123,10 +122,10 @@ def _superuser_until(user: User) -> datetime | None:
     offboarded = {"detail.user": user.pk.hex, "detail.was_superuser": True}
     endings = [
         *_entries(action="person.update", **demoted),
-        *_entries(action=OFFBOARD, **offboarded),
+        *_entries(action=audit.OFFBOARD, **offboarded),
     ]
     return max((entry.time for entry in endings), default=None)
 
 
 def _offboardings(user: User) -> list[datetime]:
-    return [entry.time for entry in _entries(action=OFFBOARD, **{"detail.user": user.pk.hex})]
+    return [entry.time for entry in _entries(action=audit.OFFBOARD, **{"detail.user": user.pk.hex})]

@@ -9,13 +9,12 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
 from envvars.values import state as states
-from envvars.values.changes import Change, ChangeSet
+from envvars.values.changes import Change, ChangeSet, shown_key
 from envvars.values.masking import MaskedChange, mask
 from envvars.values.state import Contents, State
 from envvars.writing.commit import commit
 from envvars.writing.conflicts import changed_since
 from envvars.writing.outcome import Outcome
-from envvars.writing.plan import shown_key
 
 START = "promotion.start"
 

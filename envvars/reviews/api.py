@@ -7,9 +7,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.applications import ApplicationSerializer
 from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
+from envvars.web.api.applications import ApplicationSerializer
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.change_sets import ChangeSerializer, ReasonSerializer
 from envvars.web.api.waiting import WaitingSerializer

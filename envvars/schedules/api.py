@@ -6,11 +6,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.api.variables import IDEMPOTENCY_KEY
 from envvars.models import Schedule
 from envvars.schedules import service
 from envvars.web.api.base import A, ViewSet, routes
-from envvars.web.api.change_sets import OutcomeSerializer, ReasonSerializer, change_set_of
+from envvars.web.api.change_sets import (
+    IDEMPOTENCY_KEY,
+    OutcomeSerializer,
+    ReasonSerializer,
+    change_set_of,
+)
 from envvars.web.api.waiting import (
     ProposedSerializer,
     WaitingChangeSetSerializer,

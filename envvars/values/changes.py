@@ -1,7 +1,10 @@
 """The words of the write path. A value never shows in a repr."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+
+from runtime_watcher.protocol.limits import MAX_KEY_LENGTH
 
 MAX_REASON_LENGTH = 1000
 MAX_DESCRIPTION_LENGTH = 500
@@ -107,3 +110,10 @@ class ChangeSet:
             {key: Edit.to(definition) for key, definition in wanted.items() if definition},
             frozenset(key for key, definition in wanted.items() if not definition),
         )
+
+
+def shown_key(key: str) -> str:
+    """A bad key, fit for a message. `KEY=secret` pasted as a key must not come back."""
+    start = re.split(r"(?<=[=:])", key, maxsplit=1)[0][:MAX_KEY_LENGTH]
+    shown = start.encode(errors="backslashreplace").decode()
+    return (shown if start == key else f"{shown}...") or "(empty key)"

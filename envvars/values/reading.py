@@ -10,8 +10,8 @@ from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.values import state as states
+from envvars.values.changes import shown_key
 from envvars.values.state import Contents
-from envvars.writing.plan import shown_key
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """What a change set would do. This is pure, so every preview is the real thing."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from applications.errors import Invalid
 from envvars.values import changes
-from envvars.values.changes import Change, ChangeSet, Definition, Edit, Variables
+from envvars.values.changes import Change, ChangeSet, Definition, Edit, Variables, shown_key
 from envvars.values.resolve import resolve
 from envvars.values.state import Contents
 from envvars.writing.value_types import TYPES, type_problem
@@ -119,13 +118,6 @@ def _check_size(variables: Variables) -> None:
     if size > limits.MAX_TOTAL_BYTES:
         cause = f"an application holds at most {limits.MAX_TOTAL_BYTES} bytes of keys and values"
         raise Invalid({"set": f"{cause}, and this would make {size}"})
-
-
-def shown_key(key: str) -> str:
-    """A bad key, fit for a message. `KEY=secret` pasted as a key must not come back."""
-    start = re.split(r"(?<=[=:])", key, maxsplit=1)[0][: limits.MAX_KEY_LENGTH]
-    shown = start.encode(errors="backslashreplace").decode()
-    return (shown if start == key else f"{shown}...") or "(empty key)"
 
 
 def _refuse(causes: Iterator[tuple[str, str | None]]) -> None:

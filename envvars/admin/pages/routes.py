@@ -3,7 +3,6 @@ from operator import attrgetter
 from applications.access import Permission
 from envvars.admin.pages import (
     applications,
-    audit,
     history,
     home,
     members,
@@ -45,7 +44,6 @@ registry.page(f"{A}/settings/archive/", settings.Archive, "archive")
 registry.page(f"{A}/settings/restore/", settings.Restore, "restore")
 registry.page(f"{A}/settings/delete/", settings.Delete, "delete")
 
-registry.page("audit/", audit.AuditLog, "audit")
 registry.page("people/", people.People, "people")
 registry.page("new/person/", people.NewPerson, "new-person")
 registry.page("people/<uuid:user_id>/", people.Person, "person")
@@ -57,7 +55,6 @@ registry.page("account/tokens/<token_id>/revoke/", tokens.Revoke, "revoke-person
 registry.navigation("Home", "index", order=0)
 registry.navigation("Applications", "applications", order=10)
 registry.navigation("Groups", "groups", order=20)
-registry.navigation("Audit", "audit", order=80)
 registry.navigation("People", "people", order=90, shown=attrgetter("is_superuser"))
 
 registry.tab("Variables", "variables", order=0)

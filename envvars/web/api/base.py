@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from django.db.models import QuerySet
 from django.urls import URLPattern, URLResolver
 from rest_framework import routers, serializers, viewsets
+from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications import access
@@ -70,3 +71,9 @@ def _validated(serializer: SerializerClass, data: Any) -> dict[str, Any]:
 def _reader(serializer: SerializerClass) -> serializers.BaseSerializer[Any]:
     """One for all requests: a new one copies every field, and validating keeps no state."""
     return serializer()
+
+
+class DownloadViewSet(ViewSet):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # The URL chooses the format, so no Accept header is a reason to refuse.
+        return super().perform_content_negotiation(request, force=True)

@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from envvars.values.changes import MAX_CHOICES, MAX_REASON_LENGTH, ChangeSet, Edit
+from envvars.values.changes import MAX_CHOICES, MAX_REASON_LENGTH, ChangeSet, Edit, shown_key
 from envvars.web.api.parsing import Input, Verbatim
 from envvars.writing.outcome import Outcome
-from envvars.writing.plan import shown_key
 from envvars.writing.value_types import TYPES
 from runtime_watcher.protocol.limits import MAX_VARIABLES
 
 MAX_REVISION = 2**31 - 1
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    location=OpenApiParameter.HEADER,
+    description="For a day, a repeat with this key gets the first outcome and changes nothing.",
+)
 
 
 class ReasonSerializer(Input):

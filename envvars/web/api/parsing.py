@@ -6,7 +6,7 @@ from typing import IO, Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import exceptions, parsers, serializers
 
-from envvars.writing.plan import shown_key
+from envvars.values.changes import shown_key
 
 
 class JSONParser(parsers.JSONParser):

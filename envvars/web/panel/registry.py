@@ -151,7 +151,6 @@ def slot(
         lifecycle.warnings    on the pages that archive, restore and delete
         settings.sections     cards on an application's settings
         applications.actions  buttons above the list of applications
-        audit.actions         buttons above the audit log; the filter is the query string
         person.actions        buttons on a person's page, which has `person`
         account.menu          links in the menu under the operator's name; there may be no view
     """

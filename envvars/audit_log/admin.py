@@ -6,12 +6,15 @@ from typing import Any
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
+from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
 
 from applications import audit
 from applications.errors import Invalid
 from applications.models import AuditEntry
 from applications.mongo import database
+from envvars.audit_log.export import export
+from envvars.web.panel import registry
 from envvars.web.panel.forms import Form
 from envvars.web.panel.paging import Paged
 from envvars.web.panel.views import Page
@@ -45,7 +48,7 @@ class AuditFilter(Form):
 
 
 class AuditLog(Page):
-    template_name = "panel/audit.html"
+    template_name = "audit_log/list.html"
     section = "audit"
 
     def context(self) -> dict[str, Any]:
@@ -70,3 +73,13 @@ def _facts(detail: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         elif value not in (None, "", []) and (name, value) != ("kind", "change"):
             text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
             yield name.replace("_", " "), text
+
+
+class AuditCsv(Page):
+    def get(self, request: HttpRequest) -> StreamingHttpResponse:
+        return export(self.actor, AuditFilter(request.GET).wanted())
+
+
+registry.page("audit/export/", AuditCsv, "audit_csv")
+registry.page("audit/", AuditLog, "audit")
+registry.navigation("Audit", "audit", order=80)

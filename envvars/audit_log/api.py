@@ -1,12 +1,16 @@
 from typing import Any
 
+from django.http import StreamingHttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from applications import audit
-from envvars.web.api.base import ViewSet
+from envvars.audit_log.export import export
+from envvars.web.api.base import DownloadViewSet, ViewSet, routes
 
 
 class AuditEntrySerializer(serializers.Serializer[Any]):
@@ -44,3 +48,16 @@ class AuditViewSet(ViewSet):
     def list(self, request: Request) -> Response:
         """Newest first: the entries of the caller's applications, and the caller's sign-ins."""
         return self.page(audit.search(self.actor, audit.Filter(**self.query(AuditQuery))))
+
+
+class AuditExportViewSet(DownloadViewSet):
+    @extend_schema(parameters=[AuditQuery], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def show(self, request: Request) -> StreamingHttpResponse:
+        """Every entry that `audit/` lists for this filter, as CSV."""
+        return export(self.actor, audit.Filter(**self.query(AuditQuery)))
+
+
+urlpatterns = [
+    *routes({"audit": AuditViewSet}),
+    path("audit/export/", AuditExportViewSet.as_view({"get": "show"}), name="audit-export"),
+]

@@ -1,0 +1,1 @@
+"""Reading the audit log: as a page, as JSON and as CSV."""

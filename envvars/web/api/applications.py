@@ -1,0 +1,18 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from applications.models import Application
+
+
+class ApplicationSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField()
+    kind = serializers.ChoiceField(Application.Kind.values)
+    name = serializers.CharField()
+    description = serializers.CharField()
+    project = serializers.CharField()
+    stage = serializers.CharField()
+    protected = serializers.BooleanField()
+    revision = serializers.IntegerField(source="head.revision")
+    created_at = serializers.DateTimeField()
+    archived_at = serializers.DateTimeField(allow_null=True)
