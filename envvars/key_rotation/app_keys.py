@@ -39,7 +39,7 @@ def start(actor: Actor, app_id: str, reason: str = "") -> Status:
         if state.vault.next_key:
             return state
         key = Key.generate()
-        state.head.next_key = server_keyring().wrap(key, app_id)
+        state = state.with_head(next_key=server_keyring().wrap(key, app_id))
         audit.record(actor, START, state.application, reason=reason, batch=batch, key_id=key.id)
         return store(state, batch)
 
@@ -52,7 +52,7 @@ def finish(actor: Actor, app_id: str, reason: str = "") -> Status:
     def step(state: State, batch: database.Batch) -> State:
         head, retired = state.head, state.vault.keyring.current.id
         detail = {"key_id": _next_key(state).id, "retired": retired}
-        head.wrapped_keys, head.next_key = [head.next_key, *head.wrapped_keys], ""
+        state = state.with_head(wrapped_keys=(head.next_key, *head.wrapped_keys), next_key="")
         # The cached entries of the published document are sealed under the old key.
         state = store(replace(state, published={}), batch)
         reseal_variables([state], batch)
@@ -65,7 +65,7 @@ def finish(actor: Actor, app_id: str, reason: str = "") -> Status:
 def cancel(actor: Actor, app_id: str, reason: str = "") -> Status:
     def step(state: State, batch: database.Batch) -> State:
         key_id = _next_key(state).id
-        state.head.next_key = ""
+        state = state.with_head(next_key="")
         audit.record(actor, CANCEL, state.application, reason=reason, batch=batch, key_id=key_id)
         return store(state, batch)
 

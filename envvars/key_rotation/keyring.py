@@ -60,7 +60,7 @@ def _rewrap_application(pk: Any) -> None:
         return
     state, batch = states.load(application), database.Batch()
     wrap = partial(server_keyring().wrap, owner=application.app_id)
-    state.head.wrapped_keys = [wrap(key) for key in state.vault.keyring.keys.values()]
-    state.head.next_key = wrap(state.vault.next_key) if state.vault.next_key else ""
-    app_keys.store(state, batch)
+    keys = tuple(map(wrap, state.vault.keyring.keys.values()))
+    next_key = wrap(state.vault.next_key) if state.vault.next_key else ""
+    app_keys.store(state.with_head(wrapped_keys=keys, next_key=next_key), batch)
     batch.send()

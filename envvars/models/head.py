@@ -1,10 +1,13 @@
 import secrets
+from dataclasses import dataclass
+from typing import Any
 
 from django.db import models
 from django_mongodb_backend.fields import ArrayField, ObjectIdField
 
 from applications.errors import Restoring
 from applications.models import Application
+from runtime_watcher.protocol.snapshot import Selector
 
 # The stamp of a head whose rows a restore is replacing.
 RESTORING = "restoring"
@@ -30,12 +33,55 @@ class Head(models.Model):
     next_key = models.TextField(blank=True)
     # The attached groups. Of two that have a key, the later wins.
     groups = ArrayField(ObjectIdField(), default=list, db_index=True)
-    # During a rollout: {rollout, selector, changes}, with the change set sealed.
+    # During a rollout: its Candidate, under the name with which it was first stored.
     trial = models.JSONField(null=True)
 
     class Meta:
         db_table = "hyac_heads"
 
-    def check_readable(self) -> None:
+    def frozen(self) -> "FrozenHead":
         if self.stamp == RESTORING:
             raise Restoring
+        stored, keys = self.trial, tuple(self.wrapped_keys)
+        candidate = stored and Candidate(
+            stored["rollout"], Selector.from_json(stored["selector"]), stored["changes"]
+        )
+        return FrozenHead(
+            self.pk,
+            self.epoch,
+            self.revision,
+            self.stamp,
+            keys,
+            self.next_key,
+            tuple(self.groups),
+            candidate,
+        )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The change that a rollout tries, as a sealed change set, and who gets it."""
+
+    rollout: str
+    selector: Selector
+    changes: str
+
+
+@dataclass(frozen=True)
+class FrozenHead:
+    """A Head as a value, which threads and retried transactions can share."""
+
+    pk: Any
+    epoch: str
+    revision: int
+    stamp: str
+    wrapped_keys: tuple[str, ...]
+    next_key: str
+    groups: tuple[Any, ...]
+    candidate: Candidate | None
+
+    def row(self) -> Head:
+        fields = {**vars(self), "wrapped_keys": [*self.wrapped_keys], "groups": [*self.groups]}
+        if candidate := fields.pop("candidate"):
+            fields["trial"] = {**vars(candidate), "selector": candidate.selector.to_json()}
+        return Head(**fields)

@@ -18,7 +18,7 @@ def set_protection(actor: Actor, app_id: str, protected: bool, reason: str = "")
         if not protected and not reason.strip():
             raise Invalid({"reason": "lifting the protection needs a reason"})
         state = states.load(application)
-        if protected and state.head.trial:
+        if protected and state.head.candidate:
             raise Conflict(
                 "A rollout that nobody reviewed is under way. Promote or abort it first."
             )

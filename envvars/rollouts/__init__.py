@@ -1,6 +1,6 @@
 """Canary rollouts.
 
 A rollout's change is not in the history until it is promoted. It is kept beside the head as a
-trial, and published as a candidate on top of whichever revision is current. So other writes go on,
+candidate, and published on top of whichever revision is current. So other writes go on,
 and reach canaries too, and a rollback leaves no revision to undo.
 """

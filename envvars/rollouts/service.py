@@ -14,6 +14,7 @@ from applications.errors import Conflict, Forbidden, Invalid, NotFound, Unauthen
 from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Rollout
+from envvars.models.head import Candidate
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.writing import commit, proposal_reveals, publish, rollout_guard, waiting
@@ -95,12 +96,8 @@ def start(
             note="Waiting for a background worker to choose the canaries.",
         )
         # It selects nobody yet: no canary gets the change until a sweep is there to watch it.
-        state.head.trial = {
-            "rollout": str(rollout.pk),
-            "selector": Selector().to_json(),
-            "changes": rollout.change_set,
-        }
-        publish.store(state, batch)
+        candidate = Candidate(str(rollout.pk), Selector(), rollout.change_set)
+        publish.store(state.with_head(candidate=candidate), batch)
         record(actor, "rollout.start", rollout, rollout.reason, batch)
         batch.send()
         return rollout, outcome
@@ -139,7 +136,7 @@ def promote(actor: Actor, rollout: Rollout, reason: str) -> None:
     """Commit the change, in its author's name, for everybody."""
     author = author_of(rollout, actor)
     state = states.load(rollout.application)
-    # The commit publishes the head without its trial, so no canary sees the old value.
+    # The commit publishes the head without its candidate, so no canary sees the old value.
     Head.objects.filter(pk=state.head.pk).update(trial=None)
     change_set = state.vault.open_change_set(rollout.change_set)
     # Any review came before the start: an application cannot be protected during a rollout.
@@ -156,7 +153,7 @@ def abort(
 ) -> None:
     """Return the canaries to the current revision."""
     state, batch = states.load(rollout.application), database.Batch()
-    rollout_guard.end(actor, state, how, reason or f"Aborted by {actor.name}.", batch)
+    state = rollout_guard.end(actor, state, how, reason or f"Aborted by {actor.name}.", batch)
     publish.store(state, batch)
     batch.send()
 
@@ -194,7 +191,7 @@ def _check_can_start(effect: Effect, change_set: ChangeSet) -> None:
     application = effect.state.application
     if application.is_group:
         raise Conflict("A group has no instances. Try the value in one of its applications first.")
-    if effect.state.head.trial:
+    if effect.state.head.candidate:
         raise Conflict(f"{application} has a rollout under way. Promote or abort it first.")
     if change_set.prune or change_set.attach or change_set.detach:
         raise Invalid({"set": "a rollout can only set and unset the keys that it names"})

@@ -1,6 +1,6 @@
 """The sweep's step for one rollout. It is one transaction, so a killed worker loses nothing."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from django.utils import timezone
 from applications.actors import Actor
 from applications.errors import Conflict
 from applications.mongo import database
+from envvars.models.head import Candidate
 from envvars.models.rollout import SWEEP_GAP, Rollout
 from envvars.rollouts import service, surveying
 from envvars.rollouts.judging import APPLY_SECONDS, Canary, Step, Verdict, judge, share_for
@@ -69,7 +70,7 @@ def _verdict(rollout: Rollout, state: State, survey: Survey | None, now: datetim
         return Verdict(wait="Redis is away, so the canaries cannot be seen.", canaries=canaries)
     current = Step(
         str(rollout.pk),
-        _selector(state),
+        _candidate(state).selector,
         rollout.keys,
         canaries,
         rollout.bystanders,
@@ -95,14 +96,12 @@ def _aim(actor: Actor, rollout: Rollout, state: State, survey: Survey) -> None:
         return
     name, percent = str(rollout.pk), rollout.steps[rollout.step]
     share = share_for(name, percent, (report.container for report in live))
-    selector = Selector(max(share, _selector(state).share), rollout.labels)
+    selector = Selector(max(share, _candidate(state).selector.share), rollout.labels)
     rollout.bystanders = sum(not selector.chooses(name, r.container, r.labels) for r in live)
     rollout.aimed, rollout.healthy_since, rollout.note = True, None, "Sent to the canaries."
 
-    trial: Any = state.head.trial
-    trial["selector"] = selector.to_json()
     batch = database.Batch()
-    publish.store(state, batch)
+    publish.store(state.with_head(candidate=replace(_candidate(state), selector=selector)), batch)
     reach = f"{percent}% of the containers" if percent else "The labelled containers"
     service.record(actor, "rollout.step", rollout, reach, batch)
     batch.send()
@@ -122,6 +121,6 @@ def _roll_back(actor: Actor, rollout: Rollout, cause: str) -> None:
     outbox.announce(rollout.application, "rollout.rolled_back", actor=rollout.author, **detail)
 
 
-def _selector(state: State) -> Selector:
-    trial: Any = state.head.trial
-    return Selector.from_json(trial["selector"])
+def _candidate(state: State) -> Candidate:
+    assert state.head.candidate
+    return state.head.candidate

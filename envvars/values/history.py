@@ -11,6 +11,7 @@ from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Revision
+from envvars.models.head import FrozenHead
 from envvars.values.changes import Change
 from envvars.values.masking import MaskedChange, mask
 from envvars.values.past_secrets import PastSecrets
@@ -98,14 +99,13 @@ def vault_of(application: Application) -> Vault:
     return Vault(application.app_id, _head(application))
 
 
-def _head(application: Application) -> Head:
+def _head(application: Application) -> FrozenHead:
     head = database.find_one(Head, {"_id": application.pk})
     if not head:
         raise NotFound("The application has just been deleted.")
-    head.check_readable()
-    return head
+    return head.frozen()
 
 
-def _check_exists(head: Head, number: int, first: int = 0) -> None:
+def _check_exists(head: FrozenHead, number: int, first: int = 0) -> None:
     if not first <= number <= head.revision:
         raise NotFound(f"There is no revision {number}. The latest is {head.revision}.")

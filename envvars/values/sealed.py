@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from applications.mongo.database import Document
-from envvars.models import Head
+from envvars.models.head import FrozenHead
 from envvars.values.changes import FLAGS, Change, ChangeSet, Definition, Edit
 from runtime_watcher.sealing import Keyring
 
@@ -27,7 +27,7 @@ def server_keyring() -> Keyring:
 class Vault:
     """Seals and opens what belongs to one application."""
 
-    def __init__(self, app_id: str, head: Head) -> None:
+    def __init__(self, app_id: str, head: FrozenHead) -> None:
         self.app_id = app_id
         server = server_keyring()
         self.keyring = Keyring(server.unwrap_key(key, app_id) for key in head.wrapped_keys)

@@ -7,13 +7,14 @@ servers because each use is checked against the stamp that the transaction reads
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Variable
+from envvars.models.head import FrozenHead
 from envvars.values.changes import Definition, Variables
 from envvars.values.resolve import resolve
 from envvars.values.sealed import Vault
@@ -45,11 +46,14 @@ class Contents:
 @dataclass(frozen=True)
 class State:
     application: Application
-    head: Head
+    head: FrozenHead
     vault: Vault
     contents: Contents
     # For each key, its value and its entry in the published document, to seal only what changes.
     published: Mapping[str, tuple[str, Any]] = field(default_factory=dict, repr=False)
+
+    def with_head(self, **changes: Any) -> "State":
+        return replace(self, head=replace(self.head, **changes))
 
 
 def load(application: Application) -> State:
@@ -63,18 +67,16 @@ def load_many(applications: Sequence[Application]) -> list[State]:
 
 def _load(applications: Sequence[Application]) -> list[State]:
     query = {"_id": {"$in": [application.pk for application in applications]}}
-    heads = {head.pk: head for head in database.find(Head, query)}
+    heads = {head.pk: head.frozen() for head in database.find(Head, query)}
     if any(application.pk not in heads for application in applications):
         raise NotFound("The application has just been deleted.")
-    for head in heads.values():
-        head.check_readable()
     states = {a.pk: state for a in applications if (state := _cache.get(a, heads[a.pk]))}
     if missing := [application for application in applications if application.pk not in states]:
         states |= {state.head.pk: state for state in _read(missing, heads)}
     return [states[application.pk] for application in applications]
 
 
-def _read(applications: Sequence[Application], heads: Mapping[Any, Head]) -> list[State]:
+def _read(applications: Sequence[Application], heads: Mapping[Any, FrozenHead]) -> list[State]:
     pks = [application.pk for application in applications]
     stored = defaultdict(list)
     query = {"application_id": {"$in": pks}}
@@ -106,7 +108,7 @@ class _Cache:
         self._entries: OrderedDict[Any, tuple[State, int]] = OrderedDict()
         self._bytes = 0
 
-    def get(self, application: Application, head: Head) -> State | None:
+    def get(self, application: Application, head: FrozenHead) -> State | None:
         state, _ = self._entries.get(head.pk, (None, 0))
         if not state or state.head.stamp != head.stamp:
             return None

@@ -22,30 +22,30 @@ def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch:
         # Writing a new group's head makes this conflict with a change to it that cannot see us.
         for group in set(first.groups) - set(first.state.head.groups):
             batch.update(Head, {"_id": group}, {"stamp": random_id()})
-        first.state.head.groups = first.groups
+        first = replace(first, state=first.state.with_head(groups=first.groups))
     _write(actor, change_set, first, batch)
 
-    source = f"Group {first.state.application.app_id}, revision {first.state.head.revision}"
+    source = f"Group {first.state.application.app_id}, revision {first.revision}"
     inherited = ChangeSet(reason=": ".join(filter(None, [source, change_set.reason])), kind="group")
     for member in members:
         _write(actor, inherited, member, batch)
 
 
 def _write(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
+    state = effect.state.with_head(revision=effect.revision)
     if cause := rollout_guard.overtaken(effect, change_set):
-        rollout_guard.end(actor, effect.state, Rollout.State.ABORTED, cause, batch)
+        state = rollout_guard.end(actor, state, Rollout.State.ABORTED, cause, batch)
     # An application that overrides a group's key gets no revision, but its State still changes.
     if effect.makes_revision:
-        effect.state.head.revision += 1
         _record(actor, change_set, effect, batch)
-    publish.store(replace(effect.state, contents=effect.plan.after), batch)
+    publish.store(replace(state, contents=effect.plan.after), batch)
 
 
 def _record(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -> None:
     application, head, changes = effect.state.application, effect.state.head, effect.plan.changes
     revision = Revision(
         application=application,
-        number=head.revision,
+        number=effect.revision,
         epoch=head.epoch,
         kind=change_set.kind,
         actor=actor.name,

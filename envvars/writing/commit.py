@@ -126,7 +126,7 @@ def preview(
 def _applied(outcome: Outcome, planned: Sequence[Effect]) -> Outcome:
     return replace(
         outcome,
-        revision=planned[0].state.head.revision,
+        revision=planned[0].revision,
         changes=[mask(change) for change in planned[0].plan.changes],
         affected=[replace(member, revision=member.revision + 1) for member in outcome.affected],
     )

@@ -28,11 +28,16 @@ class Effect:
     state: State
     plan: Plan
     # The groups' primary keys, if the attachments change.
-    groups: list[Any] | None = None
+    groups: tuple[Any, ...] | None = None
 
     @property
     def makes_revision(self) -> bool:
         return bool(self.plan.changes) or self.groups is not None
+
+    @property
+    def revision(self) -> int:
+        """Once it has been applied."""
+        return self.state.head.revision + self.makes_revision
 
 
 def effects(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
@@ -93,7 +98,7 @@ def _regrouped(actor: Actor, state: State, change_set: ChangeSet) -> Effect:
         if len(attached_to(found[name].application)) >= MAX_ATTACHED:
             raise Invalid({"group": f"a group serves at most {MAX_ATTACHED} applications"})
     layers = {name: found[name].contents.own for name in names}
-    pks = [found[name].head.pk for name in names]
+    pks = tuple(found[name].head.pk for name in names)
     return Effect(
         state, plan(state.contents, change_set, layers), None if pks == state.head.groups else pks
     )

@@ -41,7 +41,7 @@ def create(actor: Actor, app_id: str = "", name: str = "", **fields: str) -> App
             owner = uuid.UUID(actor.user_id)
             batch.insert(Membership(application_id=application.pk, user_id=owner, role=Role.OWNER))
         wrapped = server_keyring().wrap(Key.generate(), app_id)
-        head = Head(application_id=application.pk, wrapped_keys=[wrapped])
+        head = Head(application_id=application.pk, wrapped_keys=[wrapped]).frozen()
         publish.store(State(application, head, Vault(app_id, head), Contents()), batch)
         audit.record(actor, "application.create", application, batch=batch, kind=application.kind)
         batch.send()
@@ -137,7 +137,7 @@ def _check_may_end(application: Application) -> None:
         raise Conflict(f"{application} is protected. Lift the protection first.")
     if application.is_group and (count := len(attached_to(application))):
         raise Conflict(f"{application} is attached to {count} application(s). Detach it first.")
-    if states.load(application).head.trial:
+    if states.load(application).head.candidate:
         raise Conflict(f"{application} has a rollout under way. Promote or abort it first.")
 
 

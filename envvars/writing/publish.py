@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from bson import Timestamp
 from django.utils import timezone
 
 from applications.mongo.database import Batch, Document
-from envvars.models import Head
-from envvars.models.head import random_id
+from envvars.models.head import Candidate, random_id
 from envvars.values import state as states
 from envvars.values.changes import Variables
 from envvars.values.state import State
@@ -25,9 +23,8 @@ OBSERVERS: list[Callable[[Document, Timestamp, Timestamp], None]] = []
 
 def store(state: State, batch: Batch) -> None:
     """Write the head and what watchers follow. Anything that changes a State ends here."""
-    application, head = state.application, state.head
-    head.stamp = random_id()
-    batch.put(head, {"_id": head.pk})
+    application, state = state.application, state.with_head(stamp=random_id())
+    batch.put(state.head.row(), {"_id": application.pk})
     if application.archived_at:
         batch.delete(COLLECTION, {"_id": application.app_id})
     elif not application.is_group:
@@ -54,17 +51,16 @@ def _document(state: State) -> Document:
         "key_id": vault.keyring.current.id,
         "wrapped_keys": wrapped_keys,
         "environment_variables": [entry for _, entry in state.published.values()],
-        "candidate": _candidate(state, head) if head.trial else None,
+        "candidate": head.candidate and _candidate(state, head.candidate),
     }
 
 
-def _candidate(state: State, head: Head) -> Document:
-    trial: Any = head.trial
-    tried = plan(state.contents, state.vault.open_change_set(trial["changes"])).after
+def _candidate(state: State, candidate: Candidate) -> Document:
+    tried = plan(state.contents, state.vault.open_change_set(candidate.changes)).after
     return {
-        "rollout": trial["rollout"],
-        "revision": head.revision,
-        "selector": trial["selector"],
+        "rollout": candidate.rollout,
+        "revision": state.head.revision,
+        "selector": candidate.selector.to_json(),
         "environment_variables": [entry for _, entry in _entries(state, tried.resolved).values()],
     }
 

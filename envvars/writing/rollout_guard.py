@@ -1,7 +1,5 @@
 """The write path's side of a rollout: a write that gets in its way ends it."""
 
-from typing import Any
-
 from bson import ObjectId
 from django.utils import timezone
 
@@ -19,9 +17,9 @@ from envvars.writing.plan import plan, touched
 def overtaken(effect: Effect, change_set: ChangeSet) -> str | None:
     """Why the rollout cannot go on beside this write, if there is one and it cannot."""
     state = effect.state
-    if not state.head.trial:
+    if not state.head.candidate:
         return None
-    tried = state.vault.open_change_set(state.head.trial["changes"])
+    tried = state.vault.open_change_set(state.head.candidate.changes)
     if shared := touched(state.contents, tried) & touched(state.contents, change_set):
         return f"A write to {', '.join(sorted(shared))} took its place."
     try:
@@ -42,13 +40,13 @@ def _typed(contents: Contents, key: str) -> Definition | None:
     return contents.definition(key) if key in contents.resolved else None
 
 
-def end(actor: Actor, state: State, how: Rollout.State, note: str, batch: Batch) -> None:
-    """Take the trial off the head. The caller publishes the State."""
-    trial: Any = state.head.trial
-    state.head.trial = None
+def end(actor: Actor, state: State, how: Rollout.State, note: str, batch: Batch) -> State:
+    """The State without its candidate, for the caller to publish."""
+    candidate = state.head.candidate
+    assert candidate
     ended = {"state": how.value, "note": note, "ended_at": timezone.now()}
-    batch.update(Rollout, {"_id": ObjectId(trial["rollout"])}, ended)
-    tried = state.vault.open_change_set(trial["changes"])
+    batch.update(Rollout, {"_id": ObjectId(candidate.rollout)}, ended)
+    tried = state.vault.open_change_set(candidate.changes)
     automatic = how == Rollout.State.ROLLED_BACK
     audit.record(
         actor,
@@ -58,5 +56,6 @@ def end(actor: Actor, state: State, how: Rollout.State, note: str, batch: Batch)
         reason=note,
         notable=automatic,
         batch=batch,
-        rollout=trial["rollout"],
+        rollout=candidate.rollout,
     )
+    return state.with_head(candidate=None)
