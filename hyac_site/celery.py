@@ -1,18 +1,14 @@
 """The Celery application. Work is kept in MongoDB and found by sweeps: Redis only wakes them."""
 
 import os
-import sys
 
 from celery import Celery, signals
-from django.core.exceptions import ImproperlyConfigured
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
+from hyac_site.configuration import load_settings
+
 # Django's checks would load every view, and `migrate` has run them.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
-try:
-    __import__(os.environ["DJANGO_SETTINGS_MODULE"])
-except ImproperlyConfigured as error:
-    sys.exit(f"error: {error}")
+load_settings()
 
 # Task name, and seconds between runs. A sweep that waited long is dropped: the next does its work.
 SWEEPS: dict[str, float] = {

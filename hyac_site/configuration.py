@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from configparser import ConfigParser
+from importlib import import_module
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
@@ -62,3 +64,11 @@ def web_address(name: str, default: str) -> str:
     if address and not re.fullmatch(r"https?://[^\s/\"']+(/\S*)?", address):
         raise ImproperlyConfigured(f"{name} takes an address such as https://host.example.com.")
     return address
+
+
+def load_settings() -> None:
+    """Or exit with one line. Django would show a traceback, or only "Unknown command"."""
+    try:
+        import_module(os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings"))
+    except ImproperlyConfigured as error:
+        sys.exit(f"error: {error}")

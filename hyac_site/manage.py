@@ -17,17 +17,13 @@ def main() -> None:
         new_key.Command().run_from_argv(sys.argv)
         return
 
-    from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line
-
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hyac_site.settings")
     # Building an index or reading a backup's worth of rows may take longer than a request may.
     os.environ.setdefault("HYAC_MONGO_TIMEOUT", "600")
-    try:
-        # Django would hide a settings error behind "Unknown command".
-        __import__(os.environ["DJANGO_SETTINGS_MODULE"])
-    except ImproperlyConfigured as error:
-        sys.exit(f"error: {error}")
+    from django.core.management import execute_from_command_line
+
+    from hyac_site.configuration import load_settings
+
+    load_settings()
     execute_from_command_line()
 
 

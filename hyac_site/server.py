@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import resource
 import socket
-import sys
 from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
+
+from hyac_site.configuration import load_settings
 
 _DRAIN_SECONDS = 5
 _LAST_REQUEST_SECONDS = 0.25
@@ -43,11 +43,9 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     options = parser.parse_args()
 
-    try:
-        from hyac_site.asgi import application
-    except ImproperlyConfigured as error:
-        sys.exit(f"error: {error}")
-
+    load_settings()
+    # In this order: it sets Django up, and the checks import models.
+    from hyac_site.asgi import application  # noqa: I001
     from hyac_site import preflight
 
     preflight.enforce()

@@ -15,7 +15,7 @@ from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
 from runtime_watcher.sealing import Keyring, SealError
 
-# Lets annotations such as ModelAdmin[User] be evaluated.
+# Lets annotations such as QuerySet[User] and Serializer[Any] be evaluated.
 django_stubs_ext.monkeypatch()
 
 HYAC_MONGO_URL = required("HYAC_MONGO_URL")
