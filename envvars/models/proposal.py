@@ -11,8 +11,15 @@ class Proposal(WaitingChange):
         REJECTED = "rejected"
         WITHDRAWN = "withdrawn"
 
+    class Intent(models.TextChoices):
+        """A plain change, or the name of another kind of WaitingChange."""
+
+        CHANGE = "change"
+        ROLLOUT = "rollout"
+        SCHEDULE = "schedule"
+
     state = models.CharField(max_length=16, choices=State, default=State.OPEN, db_index=True)
-    # What approval starts: {"kind": "change"}, or a rollout or a schedule with its options.
+    # What approval starts: an Intent as "kind", and its options.
     # Approval adds "started", the id of that rollout or schedule.
     intent = models.JSONField()
     # The protected applications that it reaches, each of which must approve. A group's has many.

@@ -1,3 +1,4 @@
+from django.apps import apps
 from django.db import models
 from django.utils import timezone
 from django_mongodb_backend.fields import ArrayField
@@ -27,3 +28,8 @@ class WaitingChange(models.Model):
 
     class Meta:
         abstract = True
+
+    @staticmethod
+    def kinds() -> list[type["WaitingChange"]]:
+        """Whatever must handle every kind goes through this, so that none can be forgotten."""
+        return [model for model in apps.get_models() if issubclass(model, WaitingChange)]

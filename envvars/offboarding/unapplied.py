@@ -8,7 +8,7 @@ from typing import Any
 
 from applications.models import User
 from applications.mongo import database
-from envvars.models import Proposal, Rollout, Schedule
+from envvars.models import Proposal
 from envvars.models.waiting import WaitingChange
 from envvars.offboarding.sightings import BLIND_KINDS, Sighting
 from envvars.values.changes import Definition
@@ -33,6 +33,6 @@ def _rows(user: User) -> Iterator[tuple[WaitingChange, bool]]:
     """Each with whether they revealed it. Otherwise they are its author."""
     for proposal in database.find(Proposal, {"revealed_to": user.pk.hex}):
         yield proposal, True
-    for model in Proposal, Rollout, Schedule:
+    for model in WaitingChange.kinds():
         for row in database.find(model, {"user_id": user.pk.hex}):
             yield row, False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import assert_never
 
 from django.utils import timezone
 
@@ -100,18 +101,25 @@ def _close(proposal: Proposal, state: Proposal.State, note: str) -> None:
 
 def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None:
     app_id, intent, approved = proposal.application.app_id, proposal.intent, proposal.gates
-    if intent["kind"] == "change":
+    if intent["kind"] not in Proposal.Intent.values:
+        raise Conflict(
+            "A later release made this proposal. Approve it on a server of that release."
+        )
+    kind = Proposal.Intent(intent["kind"])
+    if kind is Proposal.Intent.CHANGE:
         signed = replace(author, name=f"{author.name}, approved by {_names(proposal.approvers)}")
         outcome = commit(signed, app_id, change_set, approved=approved)
         proposal_reveals.record(proposal, outcome.revision, author.origin)
         return
     started: WaitingChange | None
-    if intent["kind"] == "rollout":
+    if kind is Proposal.Intent.ROLLOUT:
         pace = rollouts.Pace.of(intent)
         started, _ = rollouts.start(author, app_id, change_set, pace, approved=approved)
-    else:
+    elif kind is Proposal.Intent.SCHEDULE:
         timing = schedules.Timing.of(intent)
         started, _ = schedules.create(author, app_id, change_set, timing, approved=approved)
+    else:
+        assert_never(kind)
     assert started, "Every gate has approved, so it cannot have become a proposal again."
     intent["started"] = str(started.pk)
     if started.revision:

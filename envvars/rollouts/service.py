@@ -13,7 +13,7 @@ from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from applications.models import Application
 from applications.mongo import database
-from envvars.models import Head, Rollout
+from envvars.models import Head, Proposal, Rollout
 from envvars.models.head import Candidate
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
@@ -38,7 +38,7 @@ class Pace:
 
     def intent(self) -> dict[str, Any]:
         return {
-            "kind": "rollout",
+            "kind": Proposal.Intent.ROLLOUT.value,
             "steps": list(self.steps),
             "labels": dict(self.labels),
             "hold_seconds": self.hold_seconds,

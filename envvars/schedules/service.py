@@ -14,7 +14,7 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
 from applications.mongo import database
-from envvars.models import Schedule
+from envvars.models import Proposal, Schedule
 from envvars.schedules import running
 from envvars.values import history, sealed
 from envvars.values.changes import ChangeSet
@@ -37,7 +37,11 @@ class Timing:
 
     def intent(self) -> dict[str, Any]:
         at = self.at and self.at.isoformat()
-        return {"kind": "schedule", "at": at, "duration_seconds": self.duration_seconds}
+        return {
+            "kind": Proposal.Intent.SCHEDULE.value,
+            "at": at,
+            "duration_seconds": self.duration_seconds,
+        }
 
     @classmethod
     def of(cls, intent: dict[str, Any]) -> "Timing":

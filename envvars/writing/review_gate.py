@@ -42,7 +42,8 @@ def propose(
     intent: dict[str, Any] | None = None,
 ) -> str:
     """The id of a proposal for this change set. A repeat gets the one that is already open."""
-    state, intent, digest = planned[0].state, intent or {"kind": "change"}, fingerprint(planned)
+    state, digest = planned[0].state, fingerprint(planned)
+    intent = intent or {"kind": Proposal.Intent.CHANGE.value}
     if not actor.user_id:
         raise Conflict(f"{state.application} needs review, so a person must propose this change.")
     open_ones = Proposal.objects.filter(application=state.application, state=Proposal.State.OPEN)

@@ -3,6 +3,7 @@
 import pytest
 
 from envvars.models import Proposal
+from envvars.models.waiting import WaitingChange
 from envvars.reviews.protection import set_protection
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import waiting
@@ -76,3 +77,17 @@ def test_a_preview_shows_what_is_plain(root, shop):
     [changes] = waiting.previews(shop, [Proposal.objects.get()])
 
     assert [change.after for change in changes] == ["new", "db://new"]
+
+
+def test_every_kind_of_waiting_change_can_be_proposed():
+    kinds = {kind._meta.model_name for kind in WaitingChange.kinds()}
+    assert kinds - {"proposal"} == set(Proposal.Intent.values) - {"change"}
+
+
+def test_a_proposal_of_an_unknown_kind_is_not_carried_out(protected, editor, owner):
+    proposal = editor.write(A="2").proposal
+    Proposal.objects.update(intent={"kind": "lottery", "at": None, "duration_seconds": 60})
+    answer = owner.post(f"/api/v1/applications/shop/proposals/{proposal}/approve/", {})
+    assert answer.status_code == 409
+    assert "later release" in answer.json()["detail"]
+    assert Proposal.objects.get().state == "open"
