@@ -1,4 +1,4 @@
-"""The panel: Django's admin site with our own pages, and the shell that features build on.
+"""What the panel's pages are built from.
 
 A feature that is an installed app adds its pages from its own `admin.py`, which Django imports:
 
@@ -21,9 +21,9 @@ Python
                and other ways to publish
     views      Page, ApplicationPage, FormPage: `self.actor`, and a Refusal as a page or form error
     forms      Form, and fields for multi-line text, a reason and a local time
-    review     the review step, from a ChangeSet or a service with a dry run to its publication
+    preview    the review step, from a ChangeSet or a service with a dry run to its publication
 
-Templates, after {% load panel %}; each says at its top what it takes
+Templates, in the top-level templates/, after {% load panel %}; each says what it takes
     panel/base.html          blocks: title, heading, lead, actions, content, head, scripts
     panel/application.html   the same under an application's name and tabs; its block is `content`
     panel/plain.html         one card with no navigation, for signing in
@@ -31,9 +31,9 @@ Templates, after {% load panel %}; each says at its top what it takes
     tags and filters         {% icon "plus" %}, {% code text %}, {% empty "Title" "Text" %},
                              {% slot "name" %}, {{ time|when }}, {{ time|ago }}
 
-Styles are in static/panel/: layout.css, components.css and forms.css show the markup of each
-component. The content security policy allows no inline script or style, so a bar is a <progress>
-or an SVG.
+Styles are in envvars/admin/static/panel/: layout.css, components.css and forms.css show the markup
+of each component. The content security policy allows no inline script or style, so a bar is a
+<progress> or an SVG.
 
 Behaviour, from static/panel/panel.js
     <div id="x" data-live>   is replaced every 2 s (`data-every`) by the element of the same id
