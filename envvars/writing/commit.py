@@ -1,8 +1,6 @@
 """The one way in which variables change."""
 
-import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +16,7 @@ from envvars.writing import conflicts, receipts, review_gate, rollout_guard
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects
 from envvars.writing.outcome import Affected, Outcome
-
-_TURNS = [threading.Lock() for _ in range(64)]
-_TURN_SECONDS = 2
+from envvars.writing.turns import turn
 
 
 def commit(
@@ -59,7 +55,7 @@ def commit(
         batch.send()
         return outcome
 
-    with _turn(app_id):
+    with turn(app_id):
         return database.transact(work)
 
 
@@ -130,15 +126,3 @@ def _applied(outcome: Outcome, planned: Sequence[Effect]) -> Outcome:
         changes=[mask(change) for change in planned[0].plan.changes],
         affected=[replace(member, revision=member.revision + 1) for member in outcome.affected],
     )
-
-
-@contextmanager
-def _turn(app_id: str) -> Iterator[None]:
-    """Queue this process's writers, which is cheaper than their conflicts. Nothing relies on it."""
-    lock = _TURNS[hash(app_id) % len(_TURNS)]
-    held = not database.session() and lock.acquire(timeout=_TURN_SECONDS)
-    try:
-        yield
-    finally:
-        if held:
-            lock.release()
