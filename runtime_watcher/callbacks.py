@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
 from types import MappingProxyType
 from typing import Any
 
 from runtime_watcher.agent import native
+from runtime_watcher.agent.reads import Recording
 from runtime_watcher.errors import origin
+from runtime_watcher.views import view
 
 STUCK_SECONDS = 10.0
 
@@ -38,6 +40,12 @@ class Subscription:
         self._name = getattr(callback, "__qualname__", type(callback).__name__)
         self._keys = keys
         self._delivered = variables
+        self._offered = variables
+        # The value of each key that a call has dealt with, and the keys of calls that failed.
+        self._handled: dict[str, str | None] = {}
+        self._refused: frozenset[str] = frozenset()
+        self._calling: frozenset[str] = frozenset()
+        self._reads_all = False
         self._pending: tuple[int, Mapping[str, str]] | None = None
         self._error: str | None = None
         self._busy_since: float | None = None
@@ -53,7 +61,7 @@ class Subscription:
 
     def _offer(self, revision: int, variables: Mapping[str, str]) -> None:
         with self._lock:
-            self._pending = revision, variables
+            self._pending, self._offered = (revision, variables), variables
             if self._busy_since is None:
                 native.start_thread(self._drain)
                 self._busy_since = monotonic()
@@ -67,27 +75,51 @@ class Subscription:
                     return
                 self._busy_since = monotonic()
             revision, current = pending
-            previous = self._delivered
-            watched = previous.keys() | current.keys() if self._keys is None else self._keys
-            keys = frozenset(key for key in watched if previous.get(key) != current.get(key))
-            if keys:
-                views = MappingProxyType(previous), MappingProxyType(current)
-                self._call(Change(revision, keys, *views))
-            self._delivered = current
+            self._calling = self._differing(current)
+            if self._calling:
+                self._call(revision, self._calling, current)
+            self._delivered, self._calling = current, frozenset()
 
-    def _call(self, change: Change) -> None:
+    def _differing(self, current: Mapping[str, str]) -> frozenset[str]:
+        previous = self._delivered
+        watched = previous.keys() | current.keys() if self._keys is None else self._keys
+        return frozenset(key for key in watched if previous.get(key) != current.get(key))
+
+    def _call(self, revision: int, keys: frozenset[str], current: Mapping[str, str]) -> None:
         try:
+            self._run(revision, keys, current)
+            self._error, self._refused = None, frozenset()
+        except BaseException as error:  # noqa: BLE001 - whatever it raises, changes must go on
+            # The type and the place only: the text often quotes the value that was refused.
+            self._error, self._refused = type(error).__name__, self._refused | keys
+            native.warn(
+                f"the callback {self._name} raised {self._error} at {origin(error)} "
+                f"for revision {revision}"
+            )
+
+    def _run(self, revision: int, keys: frozenset[str], current: Mapping[str, str]) -> None:
+        change = Change(revision, keys, MappingProxyType(self._delivered), view(current))
+        recording = Recording(private=False)
+        with recording:
             result = self._callback(change)
             if isinstance(result, Coroutine):
                 self._await(result)
-            self._error = None
-        except BaseException as error:  # noqa: BLE001 - whatever it raises, changes must go on
-            # The type and the place only: the text often quotes the value that was refused.
-            self._error = type(error).__name__
-            native.warn(
-                f"the callback {self._name} raised {self._error} at {origin(error)} "
-                f"for revision {change.revision}"
-            )
+        read = {name.decode(errors="replace") for name in recording.names}
+        for key in read if self._keys is None else keys | self._refused:
+            self._handled[key] = current.get(key)
+
+    def _covers(self, key: str) -> bool:
+        """Whether it has dealt with the key's present value, or is about to."""
+        if key in self._under_way():
+            return True
+        return key in self._handled and self._handled[key] == self._offered.get(key)
+
+    def _under_way(self) -> frozenset[str]:
+        return (
+            frozenset()
+            if self._busy_since is None
+            else self._differing(self._offered) | self._calling
+        )
 
     def _await(self, coroutine: Coroutine[Any, Any, object]) -> None:
         import asyncio
@@ -97,10 +129,12 @@ class Subscription:
         else:
             asyncio.run(coroutine)
 
-    def _failure(self) -> str | None:
+    def _is_stuck(self) -> bool:
         since = self._busy_since
-        stuck = since is not None and monotonic() - since > STUCK_SECONDS
-        problem = "stuck" if stuck else self._error
+        return since is not None and monotonic() - since > STUCK_SECONDS
+
+    def _failure(self) -> str | None:
+        problem = "stuck" if self._is_stuck() else self._error
         return problem and f"{self._name}: {problem}"
 
     def _after_fork(self) -> None:
@@ -125,16 +159,23 @@ class Callbacks:
         for subscription in self._active():
             subscription._offer(revision, variables)
 
-    def busy(self) -> bool:
-        return any(each._busy_since is not None for each in self._active())
-
     def failures(self) -> list[str]:
         return [failure for each in self._active() if (failure := each._failure())]
 
-    def covered(self, keys: Iterable[str]) -> set[str]:
-        """Those of `keys` that a working callback looks after."""
-        working = [each._keys for each in self._active() if not each._failure()]
-        return {key for key in keys if any(some is None or key in some for some in working)}
+    def unfinished(self) -> Iterator[tuple[str, bool]]:
+        """Each key that a callback has yet to deal with, and whether that callback has failed."""
+        for each in self._active():
+            under_way, stuck = each._under_way(), each._is_stuck()
+            yield from ((key, stuck or key not in under_way) for key in under_way | each._refused)
+
+    def covers(self, key: str) -> bool:
+        return any(each._covers(key) for each in self._active())
+
+    def followed(self) -> set[str]:
+        return {key for each in self._active() for key in each._keys or ()}
+
+    def follows_all(self) -> bool:
+        return any(each._reads_all for each in self._active())
 
     def after_fork(self) -> None:
         for subscription in self._subscriptions:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from time import monotonic
-from types import MappingProxyType
 from typing import Any, TypeVar
 
 from runtime_watcher import errors
@@ -16,6 +15,7 @@ from runtime_watcher.companion import launcher
 from runtime_watcher.errors import Misconfigured, NotStored, Unavailable, WatcherError
 from runtime_watcher.settings import Settings
 from runtime_watcher.status import Status
+from runtime_watcher.views import view
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Watcher:
 
     def __init__(self, agent: core.Agent) -> None:
         self._agent = agent
-        self._callbacks = agent.report.callbacks = Callbacks()
+        self._callbacks = agent.report.judge.callbacks = Callbacks()
 
     @property
     def app_id(self) -> str:
@@ -44,8 +44,7 @@ class Watcher:
 
     def current(self) -> Mapping[str, str]:
         """The application's variables as of one revision. The mapping never changes."""
-        self._agent.variables.read_elsewhere = True
-        return MappingProxyType(self._agent.variables.current)
+        return view(self._agent.variables.current)
 
     def status(self) -> Status:
         return Status(**self._agent.status)
@@ -61,8 +60,9 @@ class Watcher:
         if not callable(callback):
             raise TypeError("the callback must be callable")
         wanted = None if keys is None else frozenset([keys] if isinstance(keys, str) else keys)
-        subscription = Subscription(callback, wanted, self._agent.variables.current)
-        self._callbacks.add(subscription)
+        with environ.locked():  # Or a change could fall between these two lines.
+            subscription = Subscription(callback, wanted, self._agent.variables.current)
+            self._callbacks.add(subscription)
         return subscription
 
     def set(self, key: str, value: object, reason: str = "") -> int:
@@ -161,12 +161,14 @@ def _attach(settings: Settings) -> core.Agent:
         agent = _with_companion(settings, address)
     else:
         agent = core.Agent(address)
+    own = set(environ.data())
     try:
         agent.attach(settings.startup_timeout + 2 * core.ATTACH_SECONDS)
     except OSError as error:
         if agent.failure:
             raise _rebuild(agent.failure) from None
         raise Unavailable(f"cannot reach the watcher's process: {error}") from None
+    agent.variables.there_before = own.difference(agent.variables.inherited)
     # Child processes that call start() then share the one connection.
     environ.apply({ADDRESS_VARIABLE.encode(): agent.address.text.encode()})
     agent.follow()

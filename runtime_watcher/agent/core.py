@@ -10,7 +10,7 @@ from time import monotonic, time
 from runtime_watcher.agent import environ, native
 from runtime_watcher.agent.link import ADDRESS_VARIABLE, Address, Link
 from runtime_watcher.agent.requests import Requests
-from runtime_watcher.agent.self_report import SelfReport
+from runtime_watcher.agent.self_report import Loading, SelfReport
 from runtime_watcher.agent.variables import Variables
 
 TYPE_CHECKING = False
@@ -59,6 +59,7 @@ class Agent:
     def follow(self) -> None:
         global running
         running = self
+        self.variables.started = True
         os.register_at_fork(after_in_child=self._after_fork)
         atexit.register(self._say_goodbye)
         native.start_thread(self._run, deaf=True)
@@ -102,17 +103,13 @@ class Agent:
     def _handle(self, link: Link, message: Message) -> None:
         kind = message["type"]
         if kind == "target":
-            self.variables.apply(message["variables"])
-            self._failures = 0
-            self.report.advance(message["report"])
-            if self.report.callbacks:
-                self.report.callbacks.notify(message["report"]["revision"], message["variables"])
+            self._take(link, message["report"], message["variables"])
         elif kind == "open":
             link.send(self._hello())
         elif kind == "welcome":
             environ.install(message["tracking"])
             self.variables.adopt(message["inherited"], message["overridden"])
-            self.report.tracking = message["tracking"]
+            self.report.judge.assumed = message.get("assume", {})
             self.report.forget_what_was_sent()
             self.open_link = link
             link.send({"type": "capable", "atomic": environ.is_atomic()})
@@ -123,6 +120,18 @@ class Agent:
         elif kind == "failure":
             self.failure = message
             raise ConnectionRefusedError(message["detail"])
+
+    def _take(self, link: Link, applied: Message, variables: dict[str, str]) -> None:
+        judge, written = self.report.judge, set(environ.written_at)
+        before = self.variables.apply(variables)
+        self._failures = 0
+        self.report.advance(applied)
+        judge.note_change(before)
+        if judge.callbacks:
+            judge.callbacks.notify(applied["revision"], variables)
+        # The program may yet start a child from a copy that has these, as a reloader does.
+        if outdated := {name: before[name] for name in written & before.keys()}:
+            link.send({"type": "outdated", "environ": outdated})
 
     def _hello(self) -> Message:
         return {
@@ -143,8 +152,9 @@ class Agent:
         self.requests = Requests()
         self._disconnect()
         self._born = monotonic()
-        if self.report.callbacks:
-            self.report.callbacks.after_fork()
+        self.report.loading = Loading()
+        if self.report.judge.callbacks:
+            self.report.judge.callbacks.after_fork()
         try:
             # Here and not on the thread, which would race a daemon that closes its descriptors.
             self._link = Link(self.address)

@@ -7,7 +7,8 @@ import sys
 from _collections_abc import ItemsView, ValuesView
 from time import monotonic
 
-from runtime_watcher.agent import native
+from runtime_watcher.agent import copies, native, reads
+from runtime_watcher.agent.places import Place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,11 +23,13 @@ else:
 
 _WALK_SECONDS = 1.0
 
-# What the program got when it last asked for each name; None if the name was not set.
-seen: dict[bytes, bytes | None] = {}
-# Holds the copy that the program last read as a whole, once it has.
-seen_whole: list[dict[bytes, bytes]] = []
+_GETENV = os.getenv.__code__
 
+# For each name that the program has set itself, where.
+written_at: dict[bytes, str] = {}
+
+_frame = sys._getframe
+_hot = reads.hot
 _lock = native.reentrant_lock()
 _libc: LibcEnviron | None = None
 _walks: dict[int, _Walk] = {}
@@ -41,6 +44,9 @@ class _Walk:
     def __init__(self, keys: list[Any], data: dict[bytes, bytes]) -> None:
         self.remaining = keys[::-1]
         self.data = data
+        self.copy = copies.note(data, names_only=True)
+        if self.copy:
+            self.copy.texts += keys
         self.expires = monotonic() + _WALK_SECONDS
 
     def continues_with(self, key: object) -> bool:
@@ -49,6 +55,12 @@ class _Walk:
             return False
         self.expires = now + _WALK_SECONDS
         return True
+
+    def give(self, text: Any) -> Any:
+        if self.copy:
+            self.copy.names_only = False
+            self.copy.texts.append(text)
+        return text
 
 
 class _Items(ItemsView):  # type: ignore[type-arg]
@@ -64,44 +76,63 @@ class _Values(ValuesView):  # type: ignore[type-arg]
     def __iter__(self) -> Iterator[Any]:
         # execve and posix_spawn pair the keys that they have just listed with these.
         walk = _walks.pop(native.get_ident(), None)
-        data = walk.data if walk and monotonic() < walk.expires else self._mapping._data.copy()
-        seen_whole[:] = [data]
-        return map(self._mapping.decodevalue, data.values())
+        if not walk or monotonic() > walk.expires:
+            walk = _Walk([], self._mapping._data.copy())
+        return map(walk.give, map(self._mapping.decodevalue, walk.data.values()))
 
 
 class AtomicEnviron(_Environ):  # type: ignore[misc]
     def __getitem__(self, key: Any) -> Any:
-        name = self.encodekey(key)
         walk = _walks and _walks.get(native.get_ident())
         if walk and walk.continues_with(key):
-            seen_whole[:] = [walk.data]
-            return self.decodevalue(walk.data[name])
+            return walk.give(self.decodevalue(walk.data[self.encodekey(key)]))
         if walk:
             _walks.pop(native.get_ident(), None)
-        value = self._data.get(name)
-        if self._tracking:
-            seen[name] = value
-        if value is None:
+        text = self.get(key)
+        if text is None:
             raise KeyError(key)
-        return self.decodevalue(value)
+        return text
 
     def get(self, key: Any, default: Any = None) -> Any:
-        # Written out, because os.getenv sits in hot loops and super() would add half its time.
+        # All in one function, because os.getenv sits in hot loops.
         name = self.encodekey(key)
         value = self._data.get(name)
-        if self._tracking:
-            seen[name] = value
-        return default if value is None else self.decodevalue(value)
+        text = default if value is None else self.decodevalue(value)
+        if reads.on:
+            try:
+                frame: Any = _frame(1)
+                if frame.f_code is _GETENV or frame.f_code is _GETITEM:
+                    frame = frame.f_back
+                caller = id(frame.f_code) + frame.f_lasti
+            except (ValueError, AttributeError):  # Called straight from C.
+                caller = 0
+            if caller not in _hot.get(name, ()):
+                reads.note(name, value, value and text, caller)
+                if self._data.get(name) != value:  # That change was judged without this read.
+                    return self.get(key, default)
+        return text
+
+    def __contains__(self, key: object) -> bool:
+        name = self.encodekey(key)
+        present = name in self._data
+        if reads.on:
+            frame = _frame().f_back
+            caller = id(frame.f_code) + frame.f_lasti if frame else 0
+            if caller not in _hot.get(name, ()):
+                reads.note(name, present, None, caller)
+        return present
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _walks.pop(native.get_ident(), None)  # Its copy would hide this write from its author.
         with _lock:
             super().__setitem__(key, value)
+            written_at[self.encodekey(key)] = Place().line
 
     def __delitem__(self, key: Any) -> None:
         _walks.pop(native.get_ident(), None)
         with _lock:
             super().__delitem__(key)
+            written_at.pop(self.encodekey(key), None)
 
     def __iter__(self) -> Iterator[Any]:
         data = self._data.copy()
@@ -111,8 +142,10 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
 
     def copy(self) -> dict[Any, Any]:
         data = self._data.copy()
-        seen_whole[:] = [data]
-        return dict(zip(map(self.decodekey, data), map(self.decodevalue, data.values())))
+        texts = dict(zip(map(self.decodekey, data), map(self.decodevalue, data.values())))
+        if copy := copies.note(data):
+            copy.texts += [*texts, *texts.values()]
+        return texts
 
     def items(self) -> _Items:
         return _Items(self)
@@ -124,12 +157,13 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
         return f"environ({self.copy()!r})"
 
 
+_GETITEM = AtomicEnviron.__getitem__.__code__
 _views: list[Any] = [os.environ, os.environb]
 
 
 def install(tracking: bool) -> None:
     global _libc
-    AtomicEnviron._tracking = tracking
+    reads.track(tracking)
     if isinstance(_views[0], AtomicEnviron):
         return
     _libc = _open_libc()
@@ -166,6 +200,7 @@ def apply(changes: Mapping[bytes, bytes | None]) -> None:
                 updated.pop(name, None)
             else:
                 updated[name] = value
+            written_at.pop(name, None)
         (_libc.apply if _libc else _apply_one_by_one)(changes)
         for view in _views:
             view._data = updated
@@ -190,7 +225,7 @@ def _apply_one_by_one(changes: Mapping[bytes, bytes | None]) -> None:
 
 
 def _open_libc() -> LibcEnviron | None:
-    if sys.platform != "linux":
+    if sys.platform != "linux" or sys.implementation.name != "cpython":
         return None
     try:
         from runtime_watcher.agent.libc import LibcEnviron

@@ -2,27 +2,55 @@
 
 from __future__ import annotations
 
+import sys
 from time import monotonic
+
+from runtime_watcher.agent.effect import IN_USE, PENDING, UNKNOWN, Judge
+from runtime_watcher.agent.places import is_any_thread_importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from runtime_watcher.agent.link import Message
     from runtime_watcher.agent.variables import Variables
-    from runtime_watcher.callbacks import Callbacks
 
 _LOOK_SECONDS = 1.0
+# While a verdict is pending, or the program is loading.
+_CLOSE_LOOK_SECONDS = 0.05
 _REPEAT_SECONDS = 5.0
-# After a change, the program gets this long to read it, so that a key which it reads in a loop is
-# not shown as needing a restart, and a callback's refusal comes together with the revision.
+# After a change, the program gets this long to take it up, so that a quick callback's verdict comes
+# together with the revision.
 _SETTLE_SECONDS = 0.2
 _SETTLE_STEP_SECONDS = 0.01
+# A program has loaded once it has imported nothing for this long.
+_LOADED_SECONDS = 0.3
+# Some run their main loop inside an import, and are not watched closely for ever.
+_CLOSE_LOADING_SECONDS = 60.0
+
+
+class Loading:
+    """Whether the process is still importing its application. Later imports do not count."""
+
+    def __init__(self) -> None:
+        self.importing = True
+        self._began = self._active_at = monotonic()
+        self._modules = 0
+
+    def look(self) -> None:
+        if self.importing:
+            now, modules = monotonic(), len(sys.modules)
+            if modules != self._modules or is_any_thread_importing():
+                self._active_at, self._modules = now, modules
+            self.importing = now - self._active_at < _LOADED_SECONDS
+
+    def may_end_soon(self) -> bool:
+        return self.importing and monotonic() - self._began < _CLOSE_LOADING_SECONDS
 
 
 class SelfReport:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self.callbacks: Callbacks | None = None
-        self.tracking = False
+        self.judge = Judge(variables)
+        self.loading = Loading()
         self.applied: Message | None = None
         self._sent: Message | None = None
         self._sent_at = 0.0
@@ -31,12 +59,9 @@ class SelfReport:
 
     def advance(self, applied: Message) -> None:
         self.applied = applied
-        now = monotonic()
+        self._look_at = monotonic()
         if self._sent and not self._settled_at:
-            self._settled_at = now + _SETTLE_SECONDS
-            self._look_at = now + _SETTLE_STEP_SECONDS
-        elif not self._sent:
-            self._look_at = now
+            self._settled_at = self._look_at + _SETTLE_SECONDS
 
     def forget_what_was_sent(self) -> None:
         self._sent = None
@@ -48,32 +73,25 @@ class SelfReport:
         now = monotonic()
         if now < self._look_at:
             return None
-        if now < self._settled_at and self._is_settling():
+        if self.applied is None:
+            self._look_at = now + _LOOK_SECONDS
+            return None
+        report = {**self.applied, **self.judge.verdict()}
+        if now < self._settled_at and report["effect"] not in (IN_USE, UNKNOWN):
             self._look_at = now + _SETTLE_STEP_SECONDS
             return None
-        self._settled_at, self._look_at = 0.0, now + _LOOK_SECONDS
         self._variables.tidy()
-        message = self.message()
-        if message is None or (message == self._sent and now < self._sent_at + _REPEAT_SECONDS):
+        self.loading.look()
+        closely = report["effect"] == PENDING or self.loading.may_end_soon()
+        self._settled_at = 0.0
+        self._look_at = now + (_CLOSE_LOOK_SECONDS if closely else _LOOK_SECONDS)
+        message = {
+            "type": "progress",
+            "report": report,
+            "importing": self.loading.importing,
+            "overridden": self._variables.overridden(),
+        }
+        if message == self._sent and now < self._sent_at + _REPEAT_SECONDS:
             return None
         self._sent, self._sent_at = message, now
         return message
-
-    def message(self) -> Message | None:
-        if self.applied is None:
-            return None
-        report = {**self.applied, "tracking": self.tracking}
-        if self.callbacks:
-            report["callback_failures"] = self.callbacks.failures()
-        if self.tracking:
-            report.update(self._variables.reads(self._covered()))
-        return {"type": "progress", "report": report}
-
-    def _is_settling(self) -> bool:
-        busy = self.callbacks is not None and self.callbacks.busy()
-        return busy or bool(self._variables.stale() - self._covered())
-
-    def _covered(self) -> set[str]:
-        if self.callbacks is None:
-            return set()
-        return self.callbacks.covered(self._variables.current.keys() | self._variables.stale())

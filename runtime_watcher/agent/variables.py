@@ -1,15 +1,12 @@
-"""The variables that this process was given, what they replaced, and which are stale in it."""
+"""The variables that this process was given, and what they replaced."""
 
 from __future__ import annotations
 
-from runtime_watcher.agent import environ
+from runtime_watcher.agent import environ, reads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
-
-# A program that looks up endless names must not make us grow with it.
-_MAX_NAMES_SEEN = 10_000
 
 
 class Variables:
@@ -17,10 +14,14 @@ class Variables:
         self.current: dict[str, str] = {}
         # For each name that holds a value of ours, what comes back when it is deleted.
         self._own: dict[bytes, bytes | None] = {}
-        self._changed: set[bytes] = set()
+        # For each name that has changed since the program started, the value that it started with.
+        self.changed: dict[bytes, bytes | None] = {}
+        # Names that the program had, and could read unseen, before it called `start()`.
+        self.there_before: Collection[bytes] = ()
+        self.inherited: Collection[bytes] = ()
+        # Whether the program is under way, and so may have read what a snapshot replaces.
+        self.started = False
         self._overridden: Collection[bytes] = ()
-        # Set once the program reads its variables by a way that shows no names.
-        self.read_elsewhere = False
 
     def adopt(self, inherited: Mapping[bytes, bytes | None], overridden: Collection[bytes]) -> None:
         """Take over names that were inherited with a value of ours, perhaps a stale one.
@@ -28,13 +29,18 @@ class Variables:
         The first snapshot spares the `overridden`, as in `DATABASE_URL=... python migrate.py`.
         """
         self._own.update(inherited)
+        self.inherited = inherited
         self._overridden = overridden
 
-    def apply(self, variables: dict[str, str]) -> None:
+    def apply(self, variables: dict[str, str]) -> dict[bytes, bytes | None]:
+        """Return what each name that has changed held before."""
         with environ.locked():
-            self._apply(variables)
+            before = self._apply(variables)
+            if self.started:
+                self.changed = {**before, **self.changed}
+            return before
 
-    def _apply(self, variables: dict[str, str]) -> None:
+    def _apply(self, variables: dict[str, str]) -> dict[bytes, bytes | None]:
         previous, present = self.current, environ.data()
         changes: dict[bytes, bytes | None] = {
             key.encode(): value.encode()
@@ -50,10 +56,11 @@ class Variables:
             for name in [name for name in self._own if name.decode() not in variables]:
                 changes[name] = self._own.pop(name)
         changes = {name: value for name, value in changes.items() if present.get(name) != value}
+        before = {name: present.get(name) for name in changes}
         if changes:
             environ.apply(changes)
-            self._changed.update(changes)
         self.current = variables
+        return before
 
     def restore(self, key: str) -> None:
         """Put our value back, where the program has written its own over it."""
@@ -62,33 +69,15 @@ class Variables:
             if value is not None and environ.data().get(name) != value.encode():
                 environ.apply({name: value.encode()})
 
-    def stale(self) -> set[str]:
-        """Keys whose value has changed since the program last read them by name."""
-        present, seen = environ.data(), environ.seen.copy()
-        return {
-            name.decode() for name in self._changed & seen.keys() if seen[name] != present.get(name)
-        }
-
-    def reads(self, covered: Collection[str]) -> dict[str, list[str]]:
-        """The read-tracking part of a report. A callback takes care of the `covered` keys."""
-        present, seen = environ.data(), environ.seen.copy()
-        read = {key for key in self.current if key.encode() in seen or key in covered}
-        perhaps_stale = {
-            name.decode()
-            for whole in environ.seen_whole
-            for name in self._changed - seen.keys()
-            if whole.get(name) != present.get(name)
-        }
-        unknown = environ.seen_whole or self.read_elsewhere
-        return {
-            "read": sorted(read),
-            "never_read": [] if unknown else sorted(self.current.keys() - read),
-            "restart_needed": sorted(self.stale().difference(covered)),
-            "may_need_restart": sorted(perhaps_stale.difference(covered)),
-        }
+    def overridden(self) -> list[str]:
+        """Keys to which the program, or its parent, has given another value than ours."""
+        present = environ.data()
+        return [
+            key
+            for key, value in self.current.items()
+            if present.get(key.encode()) not in (None, value.encode())
+        ]
 
     def tidy(self) -> None:
         environ.tidy()
-        if len(environ.seen) > _MAX_NAMES_SEEN:
-            for name in environ.seen.copy().keys() - self._own.keys() - self._changed:
-                del environ.seen[name]
+        reads.tidy(self._own)

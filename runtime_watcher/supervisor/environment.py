@@ -45,6 +45,10 @@ class Environment:
         self._last = variables
         return variables
 
+    def outdate(self, environ: Mapping[bytes, bytes]) -> None:
+        """A change has replaced these values of a program's own. Its children get ours too."""
+        self._handed_out.update(map(hash, environ.items()))
+
     def originals(self, environ: Mapping[bytes, bytes]) -> dict[bytes, bytes | None]:
         """For what a new process inherited from us, however long ago: the container's own value."""
         own = _combine(self._own_with_hook(), {})

@@ -19,16 +19,14 @@ def test_key_read_once_needs_a_restart_and_key_read_in_a_loop_does_not(scripted,
     scripted.wait_for_report(revision=3, restart_needed=["A"], may_need_restart=[])
 
 
-def test_reading_again_or_changing_back_clears_the_need(scripted, probe):
+def test_only_changing_back_clears_the_need(scripted, probe):
     program = probe(scripted)
     program.ask("'LATE' in os.environ")
 
     scripted.change({"LATE": "added"}, unset=["GREETING"])
-    scripted.wait_for_report(restart_needed=["GREETING", "LATE"])
-    program.get("LATE")
-    scripted.wait_for_report(restart_needed=["GREETING"])
-    scripted.change({"GREETING": "hello"})
-    scripted.wait_for_report(revision=3, restart_needed=[])
+    scripted.wait_for_report(restart_needed=["GREETING", "LATE"], effect="stale")
+    scripted.change({"GREETING": "hello"}, unset=["LATE"])
+    scripted.wait_for_report(revision=3, restart_needed=[], effect="in_use")
 
 
 def test_bulk_read_only_may_need_a_restart(scripted, probe):
@@ -57,7 +55,7 @@ def test_tracking_can_be_turned_off(scripted, probe):
     scripted.change({"GREETING": "changed"})
 
     scripted.wait_for_report(revision=2, tracking=False, read=[], restart_needed=[])
-    assert program.ask("sys.modules['runtime_watcher.agent.environ'].seen") == {}
+    assert program.ask("sys.modules['runtime_watcher.agent.reads'].sites") == {}
 
 
 def test_endless_names_are_not_all_remembered(scripted, probe):
@@ -65,5 +63,5 @@ def test_endless_names_are_not_all_remembered(scripted, probe):
 
     program.ask("for n in range(20_000): os.getenv(f'UNKNOWN_{n}')")
 
-    program.wait_to_answer("len(sys.modules['runtime_watcher.agent.environ'].seen)", 1)
+    program.wait_to_answer("len(sys.modules['runtime_watcher.agent.reads'].sites)", 2000)
     scripted.wait_for_report(read=["GREETING"])

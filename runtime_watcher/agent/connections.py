@@ -1,0 +1,45 @@
+"""The TCP connections that this process has made and still has, as Linux lists them."""
+
+from __future__ import annotations
+
+import os
+
+_ESTABLISHED, _CONNECTING, _LISTENING = b"01", b"02", b"0A"
+_LOCAL_ADDRESS, _STATE, _INODE = 1, 3, 9
+
+
+class Connections:
+    """Those that are open now. Where they cannot be listed, one is taken to stay open."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, int] | None
+        try:
+            made = _outgoing()
+            descriptors = map(int, os.listdir("/proc/self/fd"))
+            self._open = {fd: inode for fd in descriptors if (inode := _inode(fd)) in made}
+        except OSError:
+            self._open = None
+
+    def any_left(self) -> bool:
+        return self._open is None or any(_inode(fd) == inode for fd, inode in self._open.items())
+
+
+def _outgoing() -> set[int]:
+    rows = []
+    for table in ("/proc/self/net/tcp", "/proc/self/net/tcp6"):
+        if table.endswith("tcp") or os.path.exists(table):
+            with open(table, "rb") as lines:
+                rows += [line.split() for line in lines][1:]
+    served = {row[_LOCAL_ADDRESS][-4:] for row in rows if row[_STATE] == _LISTENING}
+    return {
+        int(row[_INODE])
+        for row in rows
+        if row[_STATE] in (_ESTABLISHED, _CONNECTING) and row[_LOCAL_ADDRESS][-4:] not in served
+    }
+
+
+def _inode(descriptor: int) -> int:
+    try:
+        return os.fstat(descriptor).st_ino
+    except OSError:
+        return -1

@@ -1,0 +1,178 @@
+"""Remembers which names the program has asked for, from where, and what it got.
+
+Nothing here takes a lock, since a read may come from a signal handler or just after a fork.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import monotonic
+
+from runtime_watcher.agent.places import Place
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterable
+    from contextvars import ContextVar
+    from typing import Any
+
+# Reads this close to a place's first, as when a pool is filled, count as one.
+BURST_SECONDS = 0.5
+# Stands for reading all of a snapshot of the library's. No variable can have this name.
+EVERY_NAME = b"="
+# The stack is walked for this many reads of a name between two looks of the agent's. Then a caller
+# that is already known costs next to nothing.
+_WALKS = 100
+_SAMPLES = 4
+_MAX_SITES = 200
+# A program that looks up endless names must not make us grow with it.
+_MAX_NAMES = 2_000
+
+
+class Site:
+    """A place's reads of one name."""
+
+    def __init__(self, place: Place, value: object, at: float) -> None:
+        self.line = place.line
+        self.may_connect = place.may_connect()
+        self.since = at
+        # Whether it is taken to keep what it got, however often it reads.
+        self.keeps = place.importing
+        self.repeats = False
+        self.presence_only = False
+        self._first = value
+        self._mixed = False
+        self._values: list[object] = []
+        self._samples: list[object] = []
+
+    def add(self, value: object, at: float, text: object = None) -> None:
+        self._mixed = self._mixed or value != self._first
+        self.repeats = self.repeats or at - self.since > BURST_SECONDS
+        if isinstance(text, str) and len(self._samples) < _SAMPLES:
+            self._values.append(value)
+            self._samples.append(text)
+
+    def got_other_than(self, value: bytes | None) -> bool:
+        return self._mixed or self._first != (value is not None if self.presence_only else value)
+
+    def lacked(self, name: bytes, value: bytes | None) -> bool:
+        """For reads of EVERY_NAME: whether a snapshot had anything else under `name`."""
+        first: Any = self._first
+        return self._mixed or first.get(name) != value
+
+    def hoards_other_than(self, value: bytes | None) -> bool:
+        """Whether the results of several reads live on. One may be a loop's, or a cache's key."""
+        held = [got for got, kept in zip(self._values, are_held(self._samples)) if kept]
+        return len(held) > 1 and any(got != value for got in held)
+
+
+class Recording:
+    """What a callback or a build reads. If `private`, it looks after those copies by itself."""
+
+    def __init__(self, private: bool) -> None:
+        self.private = private
+        self.names: set[bytes] = set()
+
+    def __enter__(self) -> None:
+        global _recording, on
+        import contextvars
+
+        _recording = _recording or contextvars.ContextVar("recording")
+        self._token = _recording.set(self)
+        _open.add(self)
+        on = True
+        hot.clear()
+
+    def __exit__(self, *_: object) -> None:
+        assert _recording
+        _recording.reset(self._token)
+        _open.discard(self)
+
+
+tracking = False
+# Whether anybody may want to hear of a read.
+on = False
+sites: dict[bytes, dict[object, Site]] = {}
+# For a name that has used up its walks, the callers that have been noted since.
+hot: dict[bytes, set[object]] = {}
+
+_walks: dict[bytes, int] = {}
+_recording: ContextVar[Recording] | None = None
+_open: set[Recording] = set()
+
+
+def track(wanted: bool) -> None:
+    global tracking, on
+    tracking, on = wanted, wanted or on
+
+
+def recording() -> Recording | None:
+    # A task that a callback started has its context, and may outlive it.
+    found = _recording.get(None) if _open and _recording else None
+    return found if found in _open else None
+
+
+def note(name: bytes, value: bytes | bool | None, text: object, caller: object) -> None:
+    """A read of `os.environ`. The value is True or False if only its presence was asked for."""
+    note_at(Place(), monotonic(), name, value, text)
+    walks = _walks[name] = _walks.get(name, 0) + 1
+    if walks >= _WALKS and not _open:
+        hot.setdefault(name, set()).add(caller)
+
+
+def note_at(place: Place, at: float, name: bytes, value: object, text: object = None) -> None:
+    listener = recording()
+    if listener:
+        listener.names.add(name)
+    if not tracking or (listener and listener.private):
+        return
+    known, presence_only = sites.setdefault(name, {}), isinstance(value, bool)
+    key: object = (place.path, presence_only)
+    if key not in known and len(known) >= _MAX_SITES:
+        key = None
+    site = known.get(key)
+    if site is None:
+        site = Site(place, value, at)
+        site.presence_only = presence_only
+        site.keeps = site.keeps or key is None or listener is not None
+        site = known.setdefault(key, site)
+    site.add(value, at, text)
+
+
+def are_held(texts: list[object]) -> list[bool]:
+    """For each, whether anything but the list refers to it. Python shares the shortest ones."""
+    if not hasattr(sys, "getrefcount"):
+        return [False] * len(texts)
+    alone, *counts = _count_references([object()]) + _count_references(texts)
+    return [count > alone and len(text) > 1 for text, count in zip(texts, counts)]  # type: ignore[arg-type]
+
+
+def look_again() -> None:
+    _walks.clear()
+    hot.clear()
+
+
+def tidy(ours: Collection[bytes]) -> None:
+    """The earliest names stay, since those are the ones that start-up asked for."""
+    look_again()
+    if len(sites) > _MAX_NAMES:
+        for name in list(sites)[_MAX_NAMES:]:
+            if name not in ours:
+                del sites[name]
+
+
+def _count_references(objects: Iterable[object]) -> list[int]:
+    return list(map(sys.getrefcount, objects))
+
+
+def _after_fork() -> None:
+    """What the parent read once, the child has too. Its own first read there is no repetition."""
+    for known in sites.values():
+        for site in known.values():
+            site.keeps = site.keeps or not site.repeats
+    _open.intersection_update([recording()])
+    look_again()
+
+
+os.register_at_fork(after_in_child=_after_fork)
