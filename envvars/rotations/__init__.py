@@ -1,0 +1,1 @@
+"""Rotations: two database users take turns, and the old one is locked on proof."""

@@ -1,0 +1,3 @@
+from envvars.web.api.base import routes
+
+urlpatterns = routes({})
