@@ -113,6 +113,10 @@ class Agent:
             self.report.forget_what_was_sent()
             self.open_link = link
             link.send({"type": "capable", "atomic": environ.is_atomic()})
+        elif kind == "listeners":
+            from runtime_watcher.agent import listeners  # type: ignore[attr-defined,unused-ignore]
+
+            listeners.look(self.address, message["handover"])
         elif kind == "status":
             self.status = message["status"]
         elif kind == "answer":
