@@ -30,6 +30,7 @@ HYAC_BACKUP_DIR = env.str("HYAC_BACKUP_DIR", "")
 HYAC_BACKUP_KEEP = count("HYAC_BACKUP_KEEP", 14)
 HYAC_BACKUP_KEYRING = env.str("HYAC_BACKUP_KEYRING", "")
 HYAC_WEBHOOK_ALLOWED_NETWORKS = networks("HYAC_WEBHOOK_ALLOWED_NETWORKS")
+HYAC_ROTATION_HOSTS = words("HYAC_ROTATION_HOSTS")
 
 try:
     Keyring.parse(HYAC_KEYRING)
@@ -59,6 +60,7 @@ INSTALLED_APPS = [
     "envvars.groups",
     "envvars.reviews",
     "envvars.rollouts",
+    "envvars.rotations",
     "envvars.schedules",
     "envvars.webhooks",
     "runtime_watcher",

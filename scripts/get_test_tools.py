@@ -14,7 +14,8 @@ PROGRAMS = [
     MONGOD,
     REDIS,
     Program("nginx", "nginx", oldest=(1, 18), version_command="-v"),
-    Program("node", "nodejs", oldest=(18, 0)),
+    Program("node", "nodejs", oldest=(20, 8)),
+    Program("npm", "nodejs"),
     Program("docker-compose", "docker-compose"),
 ]
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
