@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from applications.access import Permission
 from envvars.fleet import delivery, long_poll
-from envvars.fleet.serializers import DeliveredOutcomeSerializer, WaitQuery
+from envvars.fleet.serializers import DeliveredOutcomeSerializer, WriteWaitQuery
 from envvars.values import reading
 from envvars.web.api import change_sets
 from envvars.web.api.base import ViewSet
@@ -44,13 +44,15 @@ class PutVariableSerializer(EditSerializer, WriteOptionsSerializer):
     pass
 
 
-class DeleteQuery(WriteOptionsSerializer, WaitQuery):
+class DeleteQuery(WriteOptionsSerializer, WriteWaitQuery):
     pass
 
 
 class WritingViewSet(ViewSet):
     def write(self, body: dict[str, Any]) -> HttpResponse:
-        seconds = self.query(WaitQuery)["wait"] if self.request.GET.get("wait") else None
+        asked = self.request.GET.get("wait") or self.request.GET.get("until")
+        waiting = self.query(WriteWaitQuery) if asked else {}
+        seconds = waiting.get("wait")
         if seconds is not None:
             application = self.application(Permission.WRITE)
             delivery.refuse_group(application)
@@ -64,12 +66,14 @@ class WritingViewSet(ViewSet):
         )
         if seconds is None or outcome.dry_run or outcome.proposal:
             return change_sets.respond(outcome)
-        return long_poll.respond_to_write(application, outcome, seconds)
+        return long_poll.respond_to_write(application, outcome, seconds, waiting["until"])
 
 
 class ChangeSetViewSet(WritingViewSet):
     @extend_schema(
-        request=ChangeSetSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY, WaitQuery]
+        request=ChangeSetSerializer,
+        responses=OUTCOMES,
+        parameters=[IDEMPOTENCY_KEY, WriteWaitQuery],
     )
     def create(self, request: Request, app_id: str) -> HttpResponse:
         """Apply several edits as one revision. 202 means that they became a proposal."""
@@ -90,13 +94,15 @@ class VariableViewSet(WritingViewSet):
         return Response(vars(reading.variable(self.actor, app_id, key)))
 
     @extend_schema(
-        request=PutVariableSerializer, responses=OUTCOMES, parameters=[IDEMPOTENCY_KEY, WaitQuery]
+        request=PutVariableSerializer,
+        responses=OUTCOMES,
+        parameters=[IDEMPOTENCY_KEY, WriteWaitQuery],
     )
     def update(self, request: Request, app_id: str, key: str) -> HttpResponse:
         body = self.body(PutVariableSerializer)
         return self.write({**body, "set": {key: change_sets.edit_of(body)}})
 
-    @extend_schema(responses=OUTCOMES, parameters=[ReasonSerializer, WaitQuery])
+    @extend_schema(responses=OUTCOMES, parameters=[ReasonSerializer, WriteWaitQuery])
     def destroy(self, request: Request, app_id: str, key: str) -> HttpResponse:
         self.application(Permission.WRITE)
         reading.variable(self.actor, app_id, key)

@@ -71,7 +71,7 @@ def _delivery(view: ApplicationPage, number: int) -> dict[str, Any]:
     found = delivery.check(delivery.expect(view.application, number))
     if found.state == delivery.NO_INSTANCES or (found.state == delivery.UNKNOWN and found.settled):
         # Nobody is known to have been there at the write, so tell of those who are there now.
-        now = delivery.check(delivery.expect(view.application, number, live_now=True))
+        now = delivery.check(delivery.expect(view.application, number, delivery.LIVE))
         found = now if now.expected or found.state == delivery.UNKNOWN else found
     return context | {"delivery": found}
 

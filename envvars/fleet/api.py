@@ -9,6 +9,7 @@ from applications.access import Permission
 from applications.errors import NotFound
 from applications.mongo import database
 from envvars.fleet import delivery, instances, long_poll, reporting
+from envvars.fleet.instance import position
 from envvars.fleet.serializers import (
     DeliveryQuery,
     DeliverySerializer,
@@ -60,7 +61,7 @@ class InstanceViewSet(ViewSet):
             found, known = fleet.instances, fleet.complete
         except instances.FleetUnavailable:
             found, known = [], False
-        page, link = LongPages().paginate_sorted(found, request, instances.position)
+        page, link = LongPages().paginate_sorted(found, request, position)
         return Response(
             {
                 "results": [instance_json(each, head.epoch, head.revision) for each in page],
@@ -77,11 +78,14 @@ class DeliveryViewSet(ViewSet):
 
     @extend_schema(parameters=[DeliveryQuery], responses=DeliverySerializer)
     def list(self, request: Request, app_id: str, number: int) -> HttpResponse:
-        """Whether the instances that were live at the write have applied this revision."""
+        """Whether the instances that were live at the write have this revision, and use it."""
         application, query = self.application(), self.query(DeliveryQuery)
-        wanted = delivery.expect(application, number, live_now=query["expect"] == "live")
+        wanted = delivery.expect(application, number, query["expect"])
         return long_poll.respond(
-            wanted, query.get("wait", 0), lambda found: JsonResponse(delivery_json(found))
+            wanted,
+            query.get("wait", 0),
+            query["until"],
+            lambda found: JsonResponse(delivery_json(found)),
         )
 
 

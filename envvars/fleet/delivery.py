@@ -1,4 +1,4 @@
-"""Whether a revision has reached the instances that were live when it was written.
+"""Whether a revision has reached the instances that were live when it was written, and is in use.
 
 Nothing is noted at the write. Redis keeps each instance's start, last report and ending, and from
 those any server can tell afterwards who was live.
@@ -13,16 +13,19 @@ from django.utils import timezone
 from applications.errors import NotFound, Refusal
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import store
-from envvars.fleet.instance import EXPIRY, Instance
-from envvars.fleet.instances import position
+from envvars.fleet import effects, store
+from envvars.fleet.effects import Use
+from envvars.fleet.instance import EXPIRY, Instance, position
 from envvars.models import Head, Revision
-from runtime_watcher.protocol.reports import CRASHED, EXITED, RUNNING
+from runtime_watcher.protocol.reports import CRASHED, EXITED, IN_USE, RUNNING
 
 DELIVERED = "delivered"
 PENDING = "pending"
 NO_INSTANCES = "no_instances"
 UNKNOWN = "unknown"
+
+# Who is expected: those live at the write, those live now, or all that may still be running.
+AT_WRITE, LIVE, STILL_RUNNING = "write", "live", "running"
 
 _MOST_NAMED = 5
 
@@ -36,6 +39,7 @@ class Expectation:
     revision: int
     keys: frozenset[str]
     moment: datetime
+    who: str = AT_WRITE
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,18 @@ class Delivery:
     revision: int
     # Whether waiting longer can make no difference.
     settled: bool
+    use: Use
     expected: int = 0
     applied: int = 0
     behind: list[Straggler] = field(default_factory=list)
     restart_needed: list[Instance] = field(default_factory=list)
     refused: list[Instance] = field(default_factory=list)
 
+    def ends_wait(self, until: str) -> bool:
+        return self.use.final if until == IN_USE else self.settled
 
-def expect(application: Application, number: int, *, live_now: bool = False) -> Expectation:
+
+def expect(application: Application, number: int, who: str = AT_WRITE) -> Expectation:
     """For a caller that has checked that the actor may view the application."""
     refuse_group(application)
     head = database.find_one(Head, {"_id": application.pk})
@@ -68,10 +76,18 @@ def expect(application: Application, number: int, *, live_now: bool = False) -> 
         raise NotFound(f"There is no revision {number}.")
     query = {"application_id": application.pk, "number": number}
     revision = next(database.find(Revision, query, projection=["time", "keys"], limit=-1), None)
-    moment = revision.time if revision and not live_now else timezone.now()
+    moment = revision.time if revision and who != LIVE else timezone.now()
     keys = frozenset(revision.keys if revision else ())
     # The head's epoch, not the revision's: after a restore, instances report the new one.
-    return Expectation(application, head.epoch, number, keys, moment)
+    return Expectation(application, head.epoch, number, keys, moment, who)
+
+
+def use_of(application: Application, number: int) -> Use:
+    """Whether every instance that may still be running uses this revision, however old it is.
+
+    No instance, a silent one, or a record that may be incomplete is no proof.
+    """
+    return check(expect(application, number, STILL_RUNNING)).use
 
 
 def refuse_group(application: Application) -> None:
@@ -85,12 +101,21 @@ def refuse_group(application: Application) -> None:
 def check(wanted: Expectation) -> Delivery:
     """The state now. It asks only Redis, and answers `unknown` if that is away."""
     now = timezone.now()
-    if wanted.moment - EXPIRY < now - store.RETENTION:
-        return _unknown(wanted, "It is too old to tell which instances were live then.", True)
     try:
+        if wanted.moment - EXPIRY < now - store.RETENTION:
+            if wanted.who != STILL_RUNNING:
+                cause = "It is too old to tell which instances were live then."
+                return _unknown(wanted, cause, settled=True)
+            wanted = replace(wanted, moment=_start_of_record(now))
         return _check(wanted, now)
     except store.FleetUnavailable as error:
         return _unknown(wanted, error.detail, settled=False)
+
+
+def _start_of_record(now: datetime) -> datetime:
+    """The earliest moment, up to now, of which it is known who was live."""
+    coverage, _ = store.read([], now, now)
+    return min(max(coverage.began, now - store.RETENTION) + EXPIRY, now)
 
 
 def _check(wanted: Expectation, now: datetime) -> Delivery:
@@ -100,22 +125,30 @@ def _check(wanted: Expectation, now: datetime) -> Delivery:
         cause = "Redis was emptied, so the instances that were live at the write are not known."
         return _unknown(wanted, cause, settled=True)
     oldest = coverage.oldest_live_report(wanted.moment)
-    if oldest >= since:
-        return judge(wanted, instances, now)
-
-    # Reports were missed about the time of the write. Those live before then are expected still,
-    # and any that started meanwhile are not known until they report.
-    _, [instances] = store.read([application.pk], oldest, now)
+    missed_at_write = oldest < since
+    if missed_at_write:
+        # Those live before the gap are expected still.
+        _, [instances] = store.read([application.pk], oldest, now)
     delivery = judge(wanted, instances, now)
-    if delivery.settled and not coverage.knows_who_is_live(application, now):
-        detail = "Reports were missed until a moment ago, so some instances may not be known yet."
-        return replace(delivery, state=UNKNOWN, detail=detail, settled=False)
-    return delivery
+    if coverage.knows_who_is_live(application, now):
+        return delivery
+    detail = "Reports were missed until a moment ago, so some instances may not be known yet."
+    # Any that started during the gap are not known until they report.
+    if delivery.settled and missed_at_write:
+        delivery = replace(delivery, state=UNKNOWN, detail=detail, settled=False)
+    return replace(delivery, use=Use(UNKNOWN, detail, final=False))
 
 
 def judge(wanted: Expectation, heard: Sequence[Instance], now: datetime) -> Delivery:
     """`heard` are the instances that were not yet silent at the write."""
-    expected = sorted((each for each in heard if _is_expected(each, wanted)), key=position)
+    present = [each for each in heard if _outlived_the_write(each, wanted)]
+    expected = sorted(_expected(present, wanted), key=position)
+    # A process that started after the write counts here too: it may be a replacement.
+    findings = [
+        effects.find(each, wanted.epoch, wanted.revision, now, wanted.keys)
+        for each in present
+        if each.state != EXITED
+    ]
     behind = [Straggler(each, why) for each in expected if (why := _why_behind(each, wanted, now))]
     return Delivery(
         PENDING if behind else DELIVERED if expected else NO_INSTANCES,
@@ -123,6 +156,7 @@ def judge(wanted: Expectation, heard: Sequence[Instance], now: datetime) -> Deli
         wanted.epoch,
         wanted.revision,
         settled=not behind,
+        use=effects.sum_up(wanted.revision, findings, now),
         expected=len(expected),
         applied=len(expected) - len(behind),
         behind=behind,
@@ -131,13 +165,28 @@ def judge(wanted: Expectation, heard: Sequence[Instance], now: datetime) -> Deli
     )
 
 
-def _is_expected(instance: Instance, wanted: Expectation) -> bool:
-    if instance.started_at > wanted.moment:
-        return False
-    if instance.state == EXITED:
-        # A clean exit excuses an instance, and does not undo what it had applied.
-        return instance.reported_at >= wanted.moment and _has_all(instance, wanted)
-    return instance.state == RUNNING or instance.reported_at >= wanted.moment
+def _outlived_the_write(instance: Instance, wanted: Expectation) -> bool:
+    if instance.state == RUNNING:
+        return True
+    return wanted.who != STILL_RUNNING and instance.reported_at >= wanted.moment
+
+
+def _expected(present: Sequence[Instance], wanted: Expectation) -> list[Instance]:
+    """A clean exit excuses an instance, and its container's later processes take its place."""
+    if wanted.who == STILL_RUNNING:
+        return list(present)
+
+    def is_excused(instance: Instance) -> bool:
+        return instance.state == EXITED and not _has_all(instance, wanted)
+
+    replaced = {
+        each.container for each in present if each.started_at <= wanted.moment and is_excused(each)
+    }
+    return [
+        each
+        for each in present
+        if not is_excused(each) and (each.started_at <= wanted.moment or each.container in replaced)
+    ]
 
 
 def _has_all(instance: Instance, wanted: Expectation) -> bool:
@@ -159,10 +208,7 @@ def _describe(revision: int, expected: int, behind: Sequence[Straggler]) -> str:
     if not expected:
         return f"Revision {revision} is stored, but no instance was running to receive it."
     count = f"Revision {revision} has reached {expected - len(behind)} of {expected} instance(s)."
-    names = [
-        f"{each.instance.hostname} pid {each.instance.pid} ({each.why})"
-        for each in behind[:_MOST_NAMED]
-    ]
+    names = [f"{each.instance} ({each.why})" for each in behind[:_MOST_NAMED]]
     if len(behind) > _MOST_NAMED:
         names.append(f"{len(behind) - _MOST_NAMED} more")
     return f"{count} Behind: {', '.join(names)}." if behind else count
@@ -170,4 +216,5 @@ def _describe(revision: int, expected: int, behind: Sequence[Straggler]) -> str:
 
 def _unknown(wanted: Expectation, cause: str, settled: bool) -> Delivery:
     detail = f"Revision {wanted.revision} is stored, but its delivery is unknown. {cause}"
-    return Delivery(UNKNOWN, detail, wanted.epoch, wanted.revision, settled)
+    use = Use(UNKNOWN, f"Whether revision {wanted.revision} is in use is unknown. {cause}", settled)
+    return Delivery(UNKNOWN, detail, wanted.epoch, wanted.revision, settled, use)

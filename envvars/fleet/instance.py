@@ -16,8 +16,15 @@ class Instance(InstanceReport):
     # For one that has exited or crashed, this is when that was reported.
     reported_at: datetime
 
+    def __str__(self) -> str:
+        return f"{self.hostname} pid {self.pid}"
+
     def has(self, epoch: str, revision: int) -> bool:
         return self.epoch == epoch and self.revision >= revision
+
+    def was_offered(self, epoch: str, revision: int) -> bool:
+        """Whether its `effect` speaks of that revision, which it may have failed to take."""
+        return self.epoch == epoch and max(self.revision, self.offered_revision or -1) >= revision
 
     def is_live(self, now: datetime) -> bool:
         return self.state == RUNNING and not self.is_silent(now)
@@ -25,3 +32,7 @@ class Instance(InstanceReport):
     def is_silent(self, now: datetime) -> bool:
         """It has stopped reporting without saying that it ended."""
         return self.state == RUNNING and now - self.reported_at > EXPIRY
+
+
+def position(instance: Instance) -> str:
+    return f"{instance.hostname} {instance.pid:010} {instance.id}"

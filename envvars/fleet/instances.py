@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from applications.models import Application
 from envvars.fleet import store
-from envvars.fleet.instance import EXPIRY, Instance
+from envvars.fleet.instance import EXPIRY, Instance, position
 from envvars.fleet.store import FleetUnavailable
 
 __all__ = ["Fleet", "FleetUnavailable", "Instance", "live", "live_many", "recent"]
@@ -65,7 +65,3 @@ def recent(application: Application) -> Fleet:
     coverage, [instances] = store.read([application.pk], now - store.RETENTION, now)
     complete = coverage.knows_who_is_live(application, now)
     return Fleet(sorted(instances, key=position), complete, coverage.resumed, now)
-
-
-def position(instance: Instance) -> str:
-    return f"{instance.hostname} {instance.pid:010} {instance.id}"

@@ -1,16 +1,34 @@
 """Reports, instances and deliveries as JSON."""
 
 import math
+from itertools import islice
 from typing import Any
 
 from rest_framework import serializers
 
-from envvars.fleet.delivery import DELIVERED, NO_INSTANCES, PENDING, UNKNOWN, Delivery
+from envvars.fleet.delivery import (
+    AT_WRITE,
+    DELIVERED,
+    LIVE,
+    NO_INSTANCES,
+    PENDING,
+    STILL_RUNNING,
+    UNKNOWN,
+    Delivery,
+)
+from envvars.fleet.effects import MOST_LISTED, Finding
 from envvars.fleet.instance import Instance
 from envvars.web.api.change_sets import MAX_REVISION, OutcomeSerializer
 from runtime_watcher.protocol import VERSION
 from runtime_watcher.protocol.limits import MAX_VARIABLES
-from runtime_watcher.protocol.reports import CRASHED, EXITED, MAX_INSTANCES_PER_REPORT, RUNNING
+from runtime_watcher.protocol.reports import (
+    CRASHED,
+    EFFECTS,
+    EXITED,
+    IN_USE,
+    MAX_INSTANCES_PER_REPORT,
+    RUNNING,
+)
 
 MAX_WAIT_SECONDS = 300
 _MAX_AGE_SECONDS = 10**9
@@ -52,6 +70,32 @@ class Texts(serializers.ListField):
         return list(map(_mended, data[: self._most]))
 
 
+class NamedTexts(serializers.DictField):
+    """Cut short first, and then checked in bulk."""
+
+    child = serializers.CharField(allow_blank=True)
+
+    def __init__(self, most: int = MAX_VARIABLES, **options: Any) -> None:
+        super().__init__(required=False, **options)
+        self._most = most
+
+    def run_child_validation(self, data: Any) -> Any:
+        kept = dict(islice(data.items(), self._most))
+        if not set(map(type, kept.values())) <= {str, int, float}:
+            raise serializers.ValidationError("Each value must be a string.")
+        return {_mended(name): _mended(str(text)) for name, text in kept.items()}
+
+
+class Effect(serializers.ChoiceField):
+    """A later watcher's new word is `unknown`."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(EFFECTS, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        return str(data) if data in EFFECTS else UNKNOWN
+
+
 def _mended(text: str) -> str:
     return text[:_MAX_TEXT].replace("\0", "?").encode(errors="replace").decode()
 
@@ -62,19 +106,28 @@ class BriefInstanceSerializer(serializers.Serializer[Any]):
     hostname = Text()
     pid = serializers.IntegerField(min_value=0, max_value=2**32)
     revision = serializers.IntegerField(min_value=-1, max_value=MAX_REVISION)
-    labels = serializers.DictField(child=Text(), required=False)
+    labels = NamedTexts(_MAX_LABELS)
     refused = Texts(help_text="Keys that it did not apply, because they load code.")
     callback_failures = Texts(_MAX_FAILURES)
     restart_needed = Texts(help_text="Keys that it read before their last change and not since.")
-
-    def validate_labels(self, labels: dict[str, str]) -> dict[str, str]:
-        return {_mended(name): labels[name] for name in list(labels)[:_MAX_LABELS]}
+    effect = Effect(required=False, help_text="Whether the program uses what it was given.")
+    effect_keys = Texts(help_text="Keys that are not in use, whatever the reason.")
+    stale = Texts(help_text="Keys of which it may have kept an earlier value.")
+    read_at = NamedTexts(help_text="Where it read each stale key, as file:line.")
+    effect_cause = Text(required=False)
 
 
 class InstanceReportSerializer(BriefInstanceSerializer):
     epoch = Text()
     rollout = Text(allow_null=True, required=False)
     offered_rollout = Text(allow_null=True, required=False)
+    offered_revision = serializers.IntegerField(
+        min_value=-1,
+        max_value=MAX_REVISION,
+        allow_null=True,
+        required=False,
+        help_text="The revision that `effect` judges, if it is not the one that it holds.",
+    )
     state = serializers.ChoiceField([RUNNING, EXITED, CRASHED], required=False)
     age = Seconds(min_value=0, max_value=_MAX_AGE_SECONDS, required=False)
     mode = Text(required=False)
@@ -114,6 +167,12 @@ class StragglerSerializer(BriefInstanceSerializer):
     why = serializers.ChoiceField(["outdated", "silent", "crashed", "refused"])
 
 
+class FindingSerializer(BriefInstanceSerializer):
+    """`effect` and `effect_cause` are as far as this revision goes."""
+
+    advice = serializers.CharField(help_text="What to do, if waiting will not help.")
+
+
 class DeliverySerializer(serializers.Serializer[Any]):
     state = serializers.ChoiceField([DELIVERED, PENDING, NO_INSTANCES, UNKNOWN])
     detail = serializers.CharField()
@@ -124,6 +183,13 @@ class DeliverySerializer(serializers.Serializer[Any]):
     behind = StragglerSerializer(many=True)
     restart_needed = BriefInstanceSerializer(many=True)
     refused = BriefInstanceSerializer(many=True)
+    effect = Effect(help_text="The worst instance's, replacements included.")
+    effect_detail = serializers.CharField()
+    effect_final = serializers.BooleanField(help_text="Whether waiting can change nothing.")
+    effects = serializers.DictField(
+        child=serializers.IntegerField(), help_text="How many instances have each effect."
+    )
+    not_in_use = FindingSerializer(many=True, help_text=f"The worst {MOST_LISTED}.")
 
 
 class DeliveredOutcomeSerializer(OutcomeSerializer):
@@ -139,13 +205,25 @@ class WaitQuery(serializers.Serializer[Any]):
         required=False,
         help_text="Seconds to wait until every instance has the revision.",
     )
+    until = serializers.ChoiceField(
+        [DELIVERED, IN_USE], default=DELIVERED, help_text="What `wait` waits for."
+    )
+
+
+class WriteWaitQuery(WaitQuery):
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # Or a write's 200 would be taken for proof.
+        if attrs["until"] == IN_USE and "wait" not in attrs:
+            raise serializers.ValidationError({"wait": "until=in_use needs it."})
+        return attrs
 
 
 class DeliveryQuery(WaitQuery):
     expect = serializers.ChoiceField(
-        ["write", "live"],
-        default="write",
-        help_text="Judge the instances that were live at the write, or those that are live now.",
+        [AT_WRITE, LIVE, STILL_RUNNING],
+        default=AT_WRITE,
+        help_text="Judge the instances that were live at the write, those that are live now, "
+        "or those and any that have fallen silent since the write.",
     )
 
 
@@ -154,12 +232,23 @@ def instance_json(instance: Instance, epoch: str, revision: int) -> dict[str, An
 
 
 def delivery_json(delivery: Delivery) -> dict[str, Any]:
+    plain = "state", "detail", "epoch", "revision", "expected", "applied"
     return {
-        **{name: getattr(delivery, name) for name in DeliverySerializer._declared_fields},
+        **{name: getattr(delivery, name) for name in plain},
         "behind": [{**_brief(each.instance), "why": each.why} for each in delivery.behind],
         "restart_needed": list(map(_brief, delivery.restart_needed)),
         "refused": list(map(_brief, delivery.refused)),
+        "effect": delivery.use.effect,
+        "effect_detail": delivery.use.detail,
+        "effect_final": delivery.use.final,
+        "effects": delivery.use.counts,
+        "not_in_use": list(map(_finding, delivery.use.in_the_way)),
     }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    judged = {"effect": finding.effect, "effect_cause": finding.cause, "advice": finding.advice}
+    return _brief(finding.instance) | judged
 
 
 def _brief(instance: Instance) -> dict[str, Any]:

@@ -75,3 +75,23 @@ def redis_proxy(settings, redis_server, start_proxy):
     proxy = start_proxy(redis_server.port)
     settings.HYAC_REDIS_URL = proxy.reroute(settings.HYAC_REDIS_URL)
     return proxy
+
+
+@pytest.fixture
+def write(editor):
+    """write(ago): revision 1, written that many seconds ago."""
+    from applications.mongo import database
+    from envvars.models import Revision
+
+    def commit(ago=0, key="A"):
+        editor.write(**{key: "1"})
+        then = timezone.now() - timedelta(seconds=ago)
+        database.collection(Revision).update_many({}, {"$set": {"time": then}})
+
+    return commit
+
+
+@pytest.fixture
+def delivery(viewer):
+    path = "/api/v1/applications/shop/revisions/1/delivery/"
+    return lambda query="": viewer.get(path + query).json()

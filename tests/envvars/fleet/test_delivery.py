@@ -1,29 +1,8 @@
-from datetime import timedelta
-
 import pytest
-from django.utils import timezone
 
-from applications.mongo import database
 from envvars.models import Head, Revision
 from envvars.writing import lifecycle
 from tests.fixtures import SHOP
-
-
-@pytest.fixture
-def write(editor):
-    """write(ago): revision 1, written that many seconds ago."""
-
-    def commit(ago=0, key="A"):
-        editor.write(**{key: "1"})
-        then = timezone.now() - timedelta(seconds=ago)
-        database.collection(Revision).update_many({}, {"$set": {"time": then}})
-
-    return commit
-
-
-@pytest.fixture
-def delivery(viewer):
-    return lambda query="": viewer.get(f"{SHOP}/revisions/1/delivery/{query}").json()
 
 
 def behind(found):
