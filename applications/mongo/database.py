@@ -6,7 +6,7 @@ in the same transaction, without that cost.
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
 from typing import Any, TypeVar
 
@@ -15,9 +15,7 @@ from django.db import DatabaseError, connections, models
 from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
-from pymongo.errors import (
-    PyMongoError,
-)
+from pymongo.errors import DocumentTooLarge, PyMongoError
 from pymongo.read_concern import ReadConcern
 
 from applications.errors import Restoring, TooLarge, Unavailable
@@ -60,11 +58,11 @@ def transact(work: Callable[[], T]) -> T:
     if session():
         return work()
     started = looked = time.monotonic()
-    pause = 0.004
+    pause, conflict = 0.004, False
     while True:
         try:
-            return _attempt(work)
-        except (PyMongoError, DatabaseError) as error:
+            return _attempt(work, contended=conflict)
+        except (PyMongoError, DatabaseError, DocumentTooLarge) as error:
             patience = _patience(error)
             if not patience:
                 raise
@@ -84,6 +82,10 @@ def _patience(error: BaseException) -> float:
     """For how many seconds to try again after this error. It may raise the refusal that it is."""
     if mongo_errors.is_fenced(error):
         raise Restoring from None
+    if mongo_errors.is_too_large(error):
+        raise TooLarge(
+            "This is more than MongoDB stores as one row. Nothing was changed."
+        ) from None
     code = mongo_errors.code_of(error)
     if code == mongo_errors.TOO_LARGE_FOR_CACHE:
         raise TooLarge(
@@ -101,12 +103,13 @@ def _patience(error: BaseException) -> float:
     return CONFLICT_RETRY_SECONDS if contended else OUTAGE_RETRY_SECONDS
 
 
-def _attempt(work: Callable[[], T]) -> T:
+def _attempt(work: Callable[[], T], contended: bool) -> T:
     connection = _connection()
     # Leaving the block aborts a transaction that is still open.
     with connection.database.client.start_session() as current:
         current.start_transaction(read_concern=ReadConcern("snapshot"))
         connection.session, connection.in_atomic_block_mongo = current, True
+        connection.hyac_contended = contended
         callbacks = connection.hyac_after_commit = []
         try:
             result = work()
@@ -126,8 +129,31 @@ def hold(row: models.Model) -> None:
     Reading does not do that, and nor does an update that changes nothing.
     """
     where = {str(row._meta.pk.column): row._meta.pk.get_db_prep_save(row.pk, _connection())}
+    _hold(type(row), where)
+
+
+def hold_if_contended(model: type[models.Model], where: Document) -> None:
+    """For a long transaction that will write these rows, and so would lose to every short one.
+
+    Once it has lost, it takes them at its start, and the short ones wait for it.
+    """
+    if session() and _connection().hyac_contended:
+        _hold(model, where)
+
+
+def _hold(model: type[models.Model], where: Document) -> None:
     for operator in "$set", "$unset":
-        collection(type(row)).update_one(where, {operator: {"held": True}}, session=session())
+        collection(model).update_many(where, {operator: {"held": True}}, session=session())
+
+
+def keeping_alive(items: Iterable[T]) -> Iterator[T]:
+    """For a long loop in a transaction, which its silence would make look abandoned."""
+    spoke = time.monotonic()
+    for item in items:
+        yield item
+        if session() and time.monotonic() - spoke > abandoned.SILENCE_SECONDS / 8:
+            collection("django_migrations").find_one({"_id": None}, session=session())
+            spoke = time.monotonic()
 
 
 def find(model: type[M], query: Document, **options: Any) -> Iterator[M]:

@@ -6,11 +6,14 @@ from django.db import DatabaseError
 from pymongo.errors import (
     ClientBulkWriteException,
     ConnectionFailure,
+    DocumentTooLarge,
     OperationFailure,
     PyMongoError,
 )
 
 _FAILED_VALIDATION = 121
+# A row past 16 MB: as it was sent, and after an update.
+_TOO_LARGE = (10334, 17419)
 TOO_LARGE_FOR_CACHE = 388
 WRITE_CONFLICT = 112
 NO_SUCH_TRANSACTION = 251
@@ -38,6 +41,10 @@ def code_of(error: BaseException | None) -> int | None:
         return None
     failures = (cause.details or {}).get("writeErrors")
     return int(failures[0]["code"]) if failures else cause.code
+
+
+def is_too_large(error: BaseException | None) -> bool:
+    return isinstance(error, DocumentTooLarge) or code_of(error) in _TOO_LARGE
 
 
 def is_fenced(error: BaseException | None) -> bool:
