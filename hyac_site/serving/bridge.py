@@ -9,7 +9,6 @@ import contextvars
 import io
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -21,6 +20,7 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from applications.request_id import REQUEST_ID
 from envvars.web.handover import Exchange, Receive, Send, continuation_of
+from hyac_site.serving.lanes import Lanes
 from hyac_site.serving.request_log import Entry
 
 _BODY_SECONDS = 60
@@ -32,12 +32,7 @@ class Bridge:
         self._stopping = stopping
         self._django = BaseHandler()
         self._django.load_middleware()
-        self._threads = ThreadPoolExecutor(32, "request")
-        # A fleet that reconnects or reports all at once queues apart from people, and each other.
-        self._lanes = {
-            "stream": ThreadPoolExecutor(2, "stream"),
-            "reports": ThreadPoolExecutor(4, "reports"),
-        }
+        self._lanes = Lanes()
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         REQUEST_ID.set(uuid.uuid4().hex)
@@ -72,10 +67,9 @@ class Bridge:
                     _stream(response, exchange, loop)
 
         job = partial(contextvars.copy_context().run, work)
-        if lane := self._lanes.get(scope["path"].rstrip("/").rpartition("/")[2]):
-            await _unless_abandoned(loop.run_in_executor(lane, job), exchange)
-        else:
-            await loop.run_in_executor(self._threads, job)
+        async with self._lanes.enter(scope["method"], scope["path"]) as lane:
+            running = loop.run_in_executor(lane, job)
+            await (running if lane is self._lanes.general else _unless_abandoned(running, exchange))
 
 
 async def _unless_abandoned(job: asyncio.Future[None], exchange: Exchange) -> None:
