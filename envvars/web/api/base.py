@@ -21,10 +21,12 @@ SerializerClass = type[serializers.BaseSerializer[Any]]
 
 # The prefix of an application's routes.
 A = "applications/<str:app_id>"
+_CHEAP_BODY_BYTES = 16 * 1024
 
 
 class ViewSet(viewsets.GenericViewSet[Any]):
     lookup_value_converter = "str"
+    _authorized = False
 
     @property
     def actor(self) -> Actor:
@@ -32,9 +34,14 @@ class ViewSet(viewsets.GenericViewSet[Any]):
         return self.request.auth
 
     def application(self, permission: Permission = Permission.VIEW) -> Application:
+        self._authorized = True
         return access.authorize(self.actor, self.kwargs["app_id"], permission)
 
     def body(self, serializer: SerializerClass) -> dict[str, Any]:
+        # A service checks rights only after this, so here they come first if it would take long.
+        length = self.request.META.get("CONTENT_LENGTH") or "0"
+        if int(length) > _CHEAP_BODY_BYTES and "app_id" in self.kwargs and not self._authorized:
+            self.application(Permission.WRITE)
         return _validated(serializer, self.request.data)
 
     def query(self, serializer: SerializerClass) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from envvars.web.api.problems import refusal_with, respond, too_large
@@ -16,9 +17,14 @@ def limit_requests(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         length = request.META.get("CONTENT_LENGTH") or ""
-        limit = MAX_REQUEST_BYTES + _FORM_OVERHEAD * (request.content_type == "multipart/form-data")
-        if length.isdecimal() and int(length) > limit:
-            return too_large(request)
+        size, most = int(length) if length.isdecimal() else 0, settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if (
+            request.content_type == "multipart/form-data"
+            and size > MAX_REQUEST_BYTES + _FORM_OVERHEAD
+        ):
+            return too_large(request, "A file", MAX_REQUEST_BYTES)
+        if size > most:
+            return too_large(request, "A request", most)
         # Django would read a chunked body as empty, and an empty change set succeeds.
         if not length and "HTTP_TRANSFER_ENCODING" in request.META:
             return respond(refusal_with(411, "length-required", "Send a Content-Length header."))

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
+from itertools import islice
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -13,12 +14,13 @@ from rest_framework import exceptions
 
 from applications.errors import Invalid, NotFound, Refusal, Restoring, TooLarge, Unavailable
 from applications.mongo import errors as mongo_errors
-from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from runtime_watcher.sealing import WrongKey
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+# Of a longer list, `detail` gives the number.
+_MAX_ERRORS = 100
 _OUTAGE = (
     "MongoDB did not answer. Running programs keep their values. If this was a write, it may "
     "have been stored: repeat it with the same Idempotency-Key, or look at the history."
@@ -27,13 +29,14 @@ _OUTAGE_ON_A_PAGE = "MongoDB did not answer. Running programs keep their values.
 
 
 def document(refusal: Refusal) -> dict[str, Any]:
+    causes = islice(refusal.fields.items(), _MAX_ERRORS)
     return {
         "type": "about:blank",
         "title": HTTPStatus(refusal.status).phrase,
         "status": refusal.status,
         "code": refusal.code,
         "detail": refusal.detail,
-        "errors": [{"field": field, "detail": cause} for field, cause in refusal.fields.items()],
+        "errors": [{"field": field, "detail": cause} for field, cause in causes],
         **refusal.extra,
     }
 
@@ -116,9 +119,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _page(503, "Try again in a moment", trouble.detail)
 
 
-def too_large(request: HttpRequest) -> HttpResponse:
-    limit = f"{MAX_REQUEST_BYTES >> 20} MiB ({MAX_REQUEST_BYTES} bytes)"
-    detail = f"A request or a file has at most {limit}. Nothing was changed."
+def too_large(request: HttpRequest, what: str, limit: int) -> HttpResponse:
+    detail = f"{what} has at most {limit >> 20} MiB ({limit} bytes). Nothing was changed."
     if _is_api(request):
         return respond(TooLarge(detail))
     return _page(413, "That is too large", detail)

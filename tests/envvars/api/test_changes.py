@@ -68,7 +68,7 @@ def test_bad_input_is_refused_with_the_field_and_the_cause(editor, body, field, 
         ('{"set": {"\\ud800": "1"}}', 400),
         ('{"set": ', 400),
         ("[" * 100_000, 400),
-        (" " * (2 * 1024 * 1024 + 1), 413),
+        (" " * (4 * 1024 * 1024 + 1), 413),
     ],
     ids=["surrogate value", "surrogate key", "cut short", "deep", "large"],
 )
