@@ -66,7 +66,9 @@ services:
     image: nginx:1.28
     restart: unless-stopped
     ports: ["443:443"]
+    ulimits: {nofile: 65536}
     volumes:
+      - ./nginx-main.conf:/etc/nginx/nginx.conf:ro
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
       - ./tls:/etc/nginx/tls:ro
     networks: {default: {ipv4_address: 172.28.0.10}}

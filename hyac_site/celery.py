@@ -1,8 +1,12 @@
 """The Celery application. Work is kept in MongoDB and found by sweeps: Redis only wakes them."""
 
 import os
+from contextlib import suppress
+from functools import cache
 
+import redis
 from celery import Celery, signals
+from django.conf import settings
 
 from hyac_site.configuration import load_settings
 
@@ -18,6 +22,7 @@ SWEEPS: dict[str, float] = {
     "envvars.schedules.tasks.sweep": 1,
     "envvars.webhooks.tasks.sweep": 1,
 }
+_MOST_QUEUED = 200
 
 app = Celery("hyac")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -31,6 +36,19 @@ app.autodiscover_tasks()
 @signals.setup_logging.connect
 def _keep_djangos_logging(**_: object) -> None:
     """Celery leaves logging alone if anything receives this signal."""
+
+
+@signals.after_task_publish.connect
+def _drop_the_oldest(**_: object) -> None:
+    """Only a worker drops what has expired, so without one the queue would grow for ever."""
+    queue = app.conf.broker_transport_options["global_keyprefix"] + app.conf.task_default_queue
+    with suppress(redis.RedisError):
+        _redis().ltrim(queue, 0, _MOST_QUEUED - 1)
+
+
+@cache
+def _redis() -> redis.Redis:
+    return redis.Redis.from_url(settings.HYAC_REDIS_URL, socket_timeout=2, socket_connect_timeout=2)
 
 
 @signals.worker_init.connect

@@ -7,6 +7,7 @@ from configparser import ConfigParser
 from importlib import import_module
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -64,6 +65,30 @@ def web_address(name: str, default: str) -> str:
     if address and not re.fullmatch(r"https?://[^\s/\"']+(/\S*)?", address):
         raise ImproperlyConfigured(f"{name} takes an address such as https://host.example.com.")
     return address
+
+
+def redis_url(name: str) -> str:
+    """In the spelling that redis-py and Celery both take. Celery alone would trust any server."""
+    try:
+        url = urlsplit(required(name).strip())
+        valid = url.scheme in ("redis", "rediss") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not re.fullmatch("/?[0-9]*", url.path):
+        raise ImproperlyConfigured(
+            f"{name} takes redis://HOST:PORT/NUMBER, or rediss:// for TLS. "
+            "Sentinel, Cluster and Unix sockets are not supported."
+        )
+    options = dict(parse_qsl(url.query))
+    if url.scheme == "rediss":
+        check = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+        if check not in ("required", "optional", "none"):
+            raise ImproperlyConfigured(f"{name} takes ssl_cert_reqs=required, optional or none.")
+        options["ssl_cert_reqs"] = check
+        options.setdefault("ssl_check_hostname", str(check != "none"))
+    elif any(option.startswith("ssl_") for option in options):
+        raise ImproperlyConfigured(f"{name} takes ssl_ options only after rediss://.")
+    return url._replace(query=urlencode(options)).geturl()
 
 
 def load_settings() -> None:

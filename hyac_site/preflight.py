@@ -29,6 +29,11 @@ _NO_REPLICA_SET = (
     "the MongoDB of HYAC_MONGO_URL is no replica set, so it has neither transactions nor change "
     "streams. Start it with --replSet, and run rs.initiate() once."
 )
+_SHARDED = (
+    "The MongoDB of HYAC_MONGO_URL is a sharded cluster, where a change waits for the quietest "
+    "shard and can take 10 s to arrive. Use a replica set, or start every shard and config server "
+    "with --setParameter periodicNoopIntervalSecs=1."
+)
 _NOT_ALLOWED = {13, 18}
 
 
@@ -73,7 +78,9 @@ def check_mongo(patience_seconds: int = 3) -> None:
         raise Unfit(f"HYAC_MONGO_URL leads to MongoDB {build['version']}; 8.0 is needed.")
     if hello.get("isreplicaset"):
         raise ConnectionFailure("its replica set awaits rs.initiate()")
-    if "setName" not in hello and hello.get("msg") != "isdbgrid":
+    if hello.get("msg") == "isdbgrid":
+        logger.warning(_SHARDED)
+    elif "setName" not in hello:
         raise Unfit(_NO_REPLICA_SET)
 
 

@@ -9,7 +9,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from hyac_site import quick_start  # noqa: F401
-from hyac_site.configuration import count, env, networks, required, web_address, words
+from hyac_site.configuration import count, env, networks, redis_url, required, web_address, words
 from hyac_site.signin_settings import *  # noqa: F403
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
@@ -19,7 +19,7 @@ from runtime_watcher.sealing import Keyring, SealError
 django_stubs_ext.monkeypatch()
 
 HYAC_MONGO_URL = required("HYAC_MONGO_URL")
-HYAC_REDIS_URL = required("HYAC_REDIS_URL")
+HYAC_REDIS_URL = redis_url("HYAC_REDIS_URL")
 HYAC_KEYRING = required("HYAC_KEYRING")
 SECRET_KEY = required("HYAC_SECRET_KEY")
 HYAC_PUBLIC_URL = web_address("HYAC_PUBLIC_URL", "http://127.0.0.1:8000")
@@ -85,7 +85,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
+    "hyac_site.serving.plain_http.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "corsheaders.middleware.CorsMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -152,6 +152,9 @@ MIGRATION_MODULES = {
 }
 
 CELERY_BROKER_URL = HYAC_REDIS_URL
+# The Redis may be another Celery application's too.
+CELERY_TASK_DEFAULT_QUEUE = "sweeps"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "hyac:celery:"}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
@@ -175,11 +178,13 @@ SILENCED_SYSTEM_CHECKS = ["axes.W002"]
 # The browser and the network
 
 _public = urlsplit(HYAC_PUBLIC_URL)
+HYAC_PLAIN_HTTP_HOSTS = words("HYAC_PLAIN_HTTP_HOSTS")
 ALLOWED_HOSTS = [
     _public.hostname,
     "127.0.0.1",
     "localhost",
     *words("HYAC_ALLOWED_HOSTS"),
+    *HYAC_PLAIN_HTTP_HOSTS,
 ]
 CORS_ALLOWED_ORIGINS = words("HYAC_CORS_ORIGINS")
 CORS_URLS_REGEX = r"^/api/"
@@ -203,6 +208,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
+# Room for a full application whose text is escaped, in JSON or in a form, to three times its size.
 # The middleware enforces the limit itself. An upload stays in memory, because it holds secrets.
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 2 * MAX_REQUEST_BYTES
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]

@@ -8,8 +8,10 @@ data:
   HYAC_PUBLIC_URL: https://env.example.com
   # The addresses of your ingress controller's pods. Narrow this as far as you can.
   HYAC_TRUSTED_PROXIES: 10.0.0.0/8
+  # To let pods follow the Service over plain HTTP, on a network that encrypts it:
+  # HYAC_PLAIN_HTTP_HOSTS: hyac-env.default.svc
 ---
-# The controller must not buffer answers, must let through request bodies of 2 MiB, and must wait
+# The controller must not buffer answers, must let through request bodies of 4 MiB, and must wait
 # over 300 s for an answer.
 apiVersion: networking.k8s.io/v1
 kind: Ingress

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPSConnection
 
 import httpx
 import pytest
@@ -26,14 +27,9 @@ pytestmark = pytest.mark.timeout(400)
 ROLE = json.loads((ROOT / "deploy" / "mongodb" / "watcher-role.json").read_text())
 WATCH = [sys.executable, "-m", "runtime_watcher", "--", sys.executable, "-m", "tests.faults.probe"]
 WATCH += ["COUNT", "hot"]
-NGINX = """
-daemon off; master_process off; pid nginx.pid; events {}
-user root root;  # Only root reads this. The default group may not exist.
-http {
+TEMPORARY_FILES = """
     access_log off; client_body_temp_path body; proxy_temp_path proxy;
     fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
-    include site.conf;
-}
 """
 
 
@@ -116,18 +112,29 @@ def test_watcher_role_has_no_action_to_spare(mongo, watch_directly, action):
     assert not watcher.stdout
 
 
+def copy_config(name, target, replacements):
+    text = (ROOT / "deploy" / name).read_text()
+    for shipped, here in replacements.items():
+        assert shipped in text
+        text = text.replace(shipped, here)
+    target.write_text(text)
+
+
 def start_nginx(folder, port, servers, cleanup):
-    site = (ROOT / "deploy" / "nginx.conf").read_text()
-    for shipped, here in {
+    site = {
         "172.28.0.11:8000": f"127.0.0.1:{servers[0].port}",
         "172.28.0.12:8000": f"127.0.0.1:{servers[1].port}",
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/nginx/tls": str(folder),
-    }.items():
-        assert shipped in site
-        site = site.replace(shipped, here)
-    (folder / "site.conf").write_text(site)
-    (folder / "nginx.conf").write_text(NGINX)
+    }
+    main = {
+        # Only root reads `user`. The default group may not exist.
+        "user nginx;": "user root root; daemon off; master_process off;",
+        "/run/nginx.pid": "nginx.pid",
+        "include /etc/nginx/conf.d/default.conf": f"{TEMPORARY_FILES} include site.conf",
+    }
+    copy_config("nginx.conf", folder / "site.conf", site)
+    copy_config("nginx-main.conf", folder / "nginx.conf", main)
     certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem"
     certify += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
@@ -190,6 +197,21 @@ def test_rolling_restart_fails_no_request_and_loses_no_watcher(site, app_id, fro
     assert set(statuses) == {200}
     wait_until(lambda: all(count_held(watcher) == len(statuses) for watcher in watchers))
     assert all(watcher.running for watcher in watchers)
+
+
+def test_one_nginx_worker_holds_over_a_thousand_streams(site, app_id, front, cleanup):
+    url, certificate, _ = front
+    context, streams = ssl.create_default_context(cafile=certificate), []
+    token = {"Authorization": f"Bearer {site.watcher_environment(app_id)['HYAC_TOKEN']}"}
+    for _ in range(1100):
+        connection = HTTPSConnection("127.0.0.1", httpx.URL(url).port, timeout=60, context=context)
+        cleanup.callback(connection.close)
+        connection.request("GET", f"/api/v1/applications/{app_id}/stream/", headers=token)
+        streams.append(connection.getresponse())
+        assert streams[-1].status == 200
+    site.change(app_id, {"COUNT": "1"})
+    for stream in streams:
+        assert any(b'"COUNT":"1"' in line for line in stream)
 
 
 def count_held(watcher):

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 from django.db import connection
@@ -7,6 +8,7 @@ from pymongo import MongoClient
 
 from hyac_site import preflight
 from hyac_site.stack.ports import free_port
+from hyac_site.stack.programs import MONGOD, install
 from runtime_watcher.sealing import Key
 
 
@@ -85,3 +87,12 @@ def test_a_refused_password_is_no_outage_and_is_not_shown(settings):
 def test_a_malformed_rate_is_refused(settings):
     settings.HYAC_RATE_LIMIT_API = "lots"
     assert "HYAC_RATE_LIMIT_API is malformed" in refusal()
+
+
+def test_a_sharded_cluster_is_accepted_with_a_warning(start_mongo, spawn, settings, caplog):
+    config, port = start_mongo(["--configsvr"]), free_port()
+    mongos = Path(install(MONGOD)).with_name("mongos")
+    spawn(mongos, "--configdb", f"hyac/{config.address}", "--port", port, "--nounixsocket")
+    settings.HYAC_MONGO_URL = f"mongodb://127.0.0.1:{port}/hyac"
+    preflight.check_mongo(patience_seconds=60)
+    assert "periodicNoopIntervalSecs" in caplog.text

@@ -33,6 +33,10 @@ def load(monkeypatch):
         ("HYAC_OIDC_ISSUER", "sso.example.com"),
         ("HYAC_TRUSTED_PROXIES", "nginx"),
         ("HYAC_LOG_LEVEL", "loud"),
+        ("HYAC_REDIS_URL", "sentinel://redis:26379/0"),
+        ("HYAC_REDIS_URL", "redis://:pass/word@redis/0"),
+        ("HYAC_REDIS_URL", "redis://redis/0?ssl_cert_reqs=required"),
+        ("HYAC_REDIS_URL", "rediss://redis/0?ssl_cert_reqs=maybe"),
     ],
 )
 def test_a_mistyped_setting_is_refused_by_name(load, name, value):
@@ -53,3 +57,13 @@ def test_settings_are_read_as_people_type_them(load):
     assert found["HYAC_OIDC_EMAIL_DOMAINS"] == ["a.example", "b.example"]
     assert (found["HYAC_REQUIRE_SECOND_FACTOR"], found["AXES_FAILURE_LIMIT"]) == (True, 5)
     assert found["LOGGING"]["root"]["level"] == "DEBUG"
+
+
+def test_only_the_api_of_a_named_host_is_served_over_plain_http(load, settings, client):
+    found = load(HYAC_PUBLIC_URL="https://env.example.com", HYAC_PLAIN_HTTP_HOSTS="env.default.svc")
+    for name in "SECURE_SSL_REDIRECT", "ALLOWED_HOSTS", "HYAC_PLAIN_HTTP_HOSTS":
+        setattr(settings, name, found[name])
+
+    assert client.get("/api/v1/applications/", HTTP_HOST="env.default.svc:80").status_code == 401
+    assert client.get("/admin/login/", HTTP_HOST="env.default.svc").status_code == 301
+    assert client.get("/api/v1/applications/", HTTP_HOST="env.example.com").status_code == 301
