@@ -15,6 +15,7 @@ class Code(enum.IntEnum):
     UNCONFIRMED = 8
     NEEDS_REVIEW = 9
     DIFFERENT = 10
+    NOT_IN_USE = 11
 
 
 class Failure(Exception):

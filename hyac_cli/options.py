@@ -17,8 +17,9 @@ BaseRevision = Annotated[
     int | None, Option(min=0, help="Fail if a touched key has changed since this revision.")
 ]
 Wait = Annotated[bool, Option("--wait", help="Return once every live instance has the change.")]
-Timeout = Annotated[
-    float, Option("--timeout", min=0, metavar="SECONDS", help="How long --wait waits.")
+InUse = Annotated[
+    bool, Option("--in-use", help="Return once every instance uses the change, or exit with 11.")
 ]
+Timeout = Annotated[float, Option("--timeout", min=0, metavar="SECONDS", help="How long to wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="Show at most this many.")]

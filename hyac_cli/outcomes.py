@@ -14,6 +14,7 @@ def finish(
     *,
     as_json: bool,
     wait: bool = False,
+    in_use: bool = False,
     timeout: float = 0,
     extra: Document | None = None,
 ) -> None:
@@ -21,11 +22,12 @@ def finish(
     if not as_json:
         show(app_id, outcome)
     document, code = {**outcome, **(extra or {})}, None
+    wait = wait or in_use
     if wait and outcome["proposal"]:
         code = Code.NEEDS_REVIEW
     elif wait and not outcome["dry_run"]:
-        document["deliveries"] = _deliveries(client, app_id, outcome, timeout)
-        code = delivery.verdict(document["deliveries"])
+        document["deliveries"] = _deliveries(client, app_id, outcome, timeout, in_use)
+        code = delivery.verdict(document["deliveries"], in_use=in_use)
     if as_json:
         output.emit(document)
     else:
@@ -58,12 +60,16 @@ def _summary(app_id: str, outcome: Document) -> str:
     return f"{app_id} is at revision {outcome['revision']}: {changes}."
 
 
-def _deliveries(client: Client, app_id: str, outcome: Document, timeout: float) -> list[Document]:
+def _deliveries(
+    client: Client, app_id: str, outcome: Document, timeout: float, in_use: bool
+) -> list[Document]:
     revisions = {member["app_id"]: member["revision"] for member in outcome["affected"]}
     unseen = outcome["affected_unseen"]
     fresh = bool(outcome["changes"])
     if not revisions and not unseen:
-        found = delivery.wait(client, {app_id: outcome["revision"]}, timeout, fresh=fresh)
+        found = delivery.wait(
+            client, {app_id: outcome["revision"]}, timeout, fresh=fresh, in_use=in_use
+        )
         if found[0]["state"] != "unknown":
             return found
         # A group has no instances of its own, and a repeated write to it affects nobody.
@@ -71,7 +77,7 @@ def _deliveries(client: Client, app_id: str, outcome: Document, timeout: float) 
         if not revisions and not unseen:
             return found
         fresh = False
-    found = delivery.wait(client, revisions, timeout, fresh=fresh)
+    found = delivery.wait(client, revisions, timeout, fresh=fresh, in_use=in_use)
     if unseen:
         others = output.count(unseen, "application")
         found.append(delivery.unknown(f"Delivery is unknown for {others} where you have no role."))

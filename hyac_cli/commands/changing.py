@@ -38,6 +38,7 @@ def set_variables(
     dry_run: options.DryRun = False,
     override: options.Override = False,
     wait: options.Wait = False,
+    in_use: options.InUse = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
@@ -56,13 +57,15 @@ def set_variables(
     flags = {name: flag for name, flag in given.items() if flag is not None}
     if keep_value and any("=" in pair for pair in pairs):
         raise Failure(Code.USAGE, "--keep-value takes keys with no values.")
-    client, schedule = Client(), _schedule(at, duration, wait)
+    client, schedule = Client(), _schedule(at, duration, wait or in_use)
     if keep_value:
         edits = dict.fromkeys(pairs, flags)
     else:
         edits = {key: {"value": value, **flags} for key, value in assignments.values(pairs).items()}
     body = {"set": edits, **_write_options(reason, base_revision, dry_run, override)}
-    _write(client, app_id, body, schedule, as_json=as_json, wait=wait, timeout=timeout)
+    _write(
+        client, app_id, body, schedule, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+    )
 
 
 @app.command()
@@ -76,13 +79,16 @@ def unset(
     dry_run: options.DryRun = False,
     override: options.Override = False,
     wait: options.Wait = False,
+    in_use: options.InUse = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
     """Delete variables, as one revision."""
     body = {"unset": keys, **_write_options(reason, base_revision, dry_run, override)}
-    schedule = _schedule(at, duration, wait)
-    _write(Client(), app_id, body, schedule, as_json=as_json, wait=wait, timeout=timeout)
+    schedule = _schedule(at, duration, wait or in_use)
+    _write(
+        Client(), app_id, body, schedule, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+    )
 
 
 def _write_options(reason: str, base: int | None, dry_run: bool, override: bool) -> Document:
@@ -93,7 +99,9 @@ def _write_options(reason: str, base: int | None, dry_run: bool, override: bool)
 
 def _schedule(at: str | None, duration: str | None, wait: bool) -> Document:
     if at is not None and wait:
-        raise Failure(Code.USAGE, "--wait cannot wait for a change that --at puts off.")
+        raise Failure(
+            Code.USAGE, "--wait and --in-use cannot wait for a change that --at puts off."
+        )
     schedule: Document = {} if at is None else {"at": times.moment(at, "--at")}
     if duration is not None:
         schedule["duration_seconds"] = times.seconds(duration, "--for")
@@ -108,16 +116,19 @@ def _write(
     *,
     as_json: bool,
     wait: bool,
+    in_use: bool,
     timeout: float,
 ) -> None:
     if not schedule or body.get("dry_run"):
         outcome = client.post(app_route(app_id, "changes"), body, repeatable=True)
-        outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
+        outcomes.finish(
+            client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+        )
         return
     made = client.post(app_route(app_id, "schedules"), {**body, **schedule}, repeatable=True)
     outcome = made.pop("outcome")
     if outcome and outcome["proposal"]:
-        outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait)
+        outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use)
         return
     if not as_json:
         start = f"applies at {output.when(made['at'])}" if "at" in schedule else ""
@@ -127,7 +138,14 @@ def _write(
     if outcome:
         extra = {"schedule": made}
         outcomes.finish(
-            client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout, extra=extra
+            client,
+            app_id,
+            outcome,
+            as_json=as_json,
+            wait=wait,
+            in_use=in_use,
+            timeout=timeout,
+            extra=extra,
         )
     elif as_json:
         output.emit({"schedule": made})

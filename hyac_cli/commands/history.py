@@ -42,6 +42,7 @@ def _undoing(action: str) -> Callable[..., None]:
         dry_run: options.DryRun = False,
         override: options.Override = False,
         wait: options.Wait = False,
+        in_use: options.InUse = False,
         timeout: options.Timeout = options.DEFAULT_TIMEOUT,
         as_json: options.Json = False,
     ) -> None:
@@ -54,7 +55,9 @@ def _undoing(action: str) -> Callable[..., None]:
         }
         path = app_route(app_id, "revisions", revision, action)
         outcome = client.post(path, body, repeatable=dry_run)
-        outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
+        outcomes.finish(
+            client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+        )
 
     return command
 

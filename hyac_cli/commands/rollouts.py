@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hyac_cli import assignments, diffs, options, outcomes, output, times
+from hyac_cli import assignments, delivery, diffs, options, outcomes, output, times
 from hyac_cli.client import Client, Document, app_route
 from hyac_cli.exits import Code, Failure
 
@@ -13,7 +13,7 @@ app = Typer(help="Send a change to canaries, then widen it.", no_args_is_help=Tr
 
 Follow = Annotated[bool, Option("--wait", help="Follow it to its end. Fails unless promoted.")]
 Patience = Annotated[
-    float | None, Option("--timeout", min=0, metavar="SECONDS", help="How long --wait waits.")
+    float | None, Option("--timeout", min=0, metavar="SECONDS", help="How long to wait.")
 ]
 POLL_SECONDS = 0.5
 _ACTIVE = ("running", "paused")
@@ -32,6 +32,7 @@ def start(
     reason: options.Reason = "",
     override: options.Override = False,
     wait: Follow = False,
+    in_use: options.InUse = False,
     timeout: Patience = None,
     as_json: options.Json = False,
 ) -> None:
@@ -53,23 +54,28 @@ def start(
     client = Client()
     rollout = client.post(app_route(app_id, "rollouts"), body)
     if rollout["outcome"]["proposal"]:
-        outcomes.finish(client, app_id, rollout["outcome"], as_json=as_json, wait=wait)
+        outcomes.finish(
+            client, app_id, rollout["outcome"], as_json=as_json, wait=wait, in_use=in_use
+        )
         return
     if not as_json:
         diffs.show(rollout["outcome"]["changes"])
-    _report(client, app_id, rollout, wait, timeout, as_json)
+    _report(client, app_id, rollout, timeout, wait=wait, in_use=in_use, as_json=as_json)
 
 
 @app.command()
 def status(
     app_id: options.AppId,
     wait: Follow = False,
+    in_use: options.InUse = False,
     timeout: Patience = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the latest rollout."""
     client = Client()
-    _report(client, app_id, _latest(client, app_id), wait, timeout, as_json)
+    _report(
+        client, app_id, _latest(client, app_id), timeout, wait=wait, in_use=in_use, as_json=as_json
+    )
 
 
 @app.command("list")
@@ -112,9 +118,17 @@ def _latest(client: Client, app_id: str) -> Document:
 
 
 def _report(
-    client: Client, app_id: str, rollout: Document, wait: bool, timeout: float | None, as_json: bool
+    client: Client,
+    app_id: str,
+    rollout: Document,
+    timeout: float | None,
+    *,
+    wait: bool,
+    in_use: bool,
+    as_json: bool,
 ) -> None:
     started, said = time.monotonic(), ""
+    wait = wait or in_use
     while wait and rollout["state"] in _ACTIVE:
         if timeout is not None and time.monotonic() - started >= timeout:
             break
@@ -122,7 +136,16 @@ def _report(
             output.note(said := _standing(rollout))
         time.sleep(POLL_SECONDS)
         rollout = client.get(app_route(app_id, "rollouts", rollout["id"]))
+    deliveries = []
+    if in_use and rollout["state"] == "promoted":
+        left = options.DEFAULT_TIMEOUT if timeout is None else started + timeout - time.monotonic()
+        deliveries = delivery.wait(client, {app_id: rollout["revision"]}, left, in_use=True)
+        rollout["deliveries"] = deliveries
     output.result(rollout, _standing(rollout), as_json)
+    if not as_json:
+        delivery.show(deliveries)
+    if in_use and delivery.verdict(deliveries, in_use=True):
+        raise Exit(Code.NOT_IN_USE)
     if wait and rollout["state"] != "promoted":
         raise Exit(Code.BEHIND if rollout["state"] in _ACTIVE else Code.REFUSED)
 

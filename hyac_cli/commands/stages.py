@@ -96,6 +96,7 @@ def promote(
     override: options.Override = False,
     yes: options.Yes = False,
     wait: options.Wait = False,
+    in_use: options.InUse = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
@@ -115,4 +116,6 @@ def promote(
             "base_revision": outcome["revision"],
         }
         outcome = client.post(path, {**body, **previewed})
-    outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
+    outcomes.finish(
+        client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+    )

@@ -4,29 +4,41 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from hyac_cli import options, output
+from hyac_cli import delivery, options, output
 from hyac_cli.client import Client, Document, app_route, route
 from hyac_cli.exits import Code
 
 app = Typer()
 
+Check = Annotated[
+    bool, Option("--check", help="Exit with 11 unless every instance uses the latest revision.")
+]
+_EFFECT_STYLES = {"in_use": "green", "failed": "red"}
+
 
 @app.command()
-def status(app_id: options.AppId, as_json: options.Json = False) -> None:
-    """Show each live instance, and whether it is current."""
-    pages = list(Client().pages(app_route(app_id, "instances"), limit=1000))
+def status(app_id: options.AppId, check: Check = False, as_json: options.Json = False) -> None:
+    """Show each live instance, whether it is current, and whether it uses what it has."""
+    client = Client()
+    pages = list(client.pages(app_route(app_id, "instances"), limit=1000))
     fleet = {name: pages[-1][name] for name in ("state", "revision", "epoch")}
     instances = [instance for page in pages for instance in page["results"]]
+    # The list lacks those that have fallen silent, so the server judges.
+    proof = delivery.ask(client, app_id, fleet["revision"], expect="running") if check else None
     if as_json:
-        output.emit({**fleet, "instances": instances})
+        output.emit({**fleet, "instances": instances, **({"delivery": proof} if proof else {})})
     elif fleet["state"] == "known":
         output.table(
-            ["HOST", "PID", "REVISION", "LABELS", "ATTENTION"],
+            ["HOST", "PID", "REVISION", "EFFECT", "LABELS", "ATTENTION"],
             (_instance_row(instance, fleet) for instance in instances),
         )
         current = sum(_is_current(instance, fleet) for instance in instances)
         tally = f"{current} of {output.count(len(instances), 'live instance')} current"
         output.say(f"{app_id} is at revision {fleet['revision']}: {tally}.", "bold")
+    if proof:
+        if not as_json:
+            delivery.show_effect(proof)
+        raise Exit(delivery.verdict([proof], in_use=True) or 0)
     if fleet["state"] != "known":
         output.warn("The instances are unknown, as the server cannot read their reports.")
         raise Exit(Code.UNCONFIRMED)
@@ -37,17 +49,20 @@ def _is_current(instance: Document, fleet: Document) -> bool:
 
 
 def _instance_row(instance: Document, fleet: Document) -> list[output.Cell]:
+    effect = instance.get("effect", "unknown")
     troubles = {
-        "restart needed for": instance["restart_needed"],
+        "restart needed for": instance["restart_needed"] if effect == "unknown" else [],
         "refused": instance["refused"],
         "callback failed:": instance["callback_failures"],
     }
     attention = [f"{what} {output.names(found)}" for what, found in troubles.items() if found]
+    attention += filter(None, [instance.get("effect_cause"), delivery.keys_not_in_use(instance)])
     revision = str(instance["revision"])
     return [
         instance["hostname"],
         instance["pid"],
         (revision, "green") if _is_current(instance, fleet) else (f"{revision} (behind)", "red"),
+        (effect.replace("_", " "), _EFFECT_STYLES.get(effect, "yellow")),
         " ".join(f"{name}={value}" for name, value in instance["labels"].items()),
         ("; ".join(attention), "yellow"),
     ]

@@ -29,6 +29,7 @@ def import_file(
     dry_run: options.DryRun = False,
     override: options.Override = False,
     wait: options.Wait = False,
+    in_use: options.InUse = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
@@ -49,7 +50,9 @@ def import_file(
         files={"file": (file.name, files.read(file, MAX_REQUEST_BYTES))},
         repeatable=True,
     )
-    outcomes.finish(client, app_id, outcome, as_json=as_json, wait=wait, timeout=timeout)
+    outcomes.finish(
+        client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
+    )
 
 
 @app.command()

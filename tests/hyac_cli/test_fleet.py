@@ -39,6 +39,24 @@ def test_wait_with_no_instances_is_no_success(hyac):
     assert published() == {"A": "1"}
 
 
+def test_in_use_and_check_succeed_only_on_proof(hyac, shop):
+    def codes():
+        return hyac("set", "A=1", "--in-use").code, hyac("status", "--check").code
+
+    assert codes() == (11, 11)
+    stale = {"effect": "stale", "stale": ["A"], "read_at": {"A": "settings.py:7"}}
+    report_instances(shop, {"effect": "in_use"}, stale)
+    assert codes() == (11, 11)
+    waited = hyac("set", "A=1", "--wait")
+    assert waited.code == 0
+    for words in "web-2 pid 2: stale", "A (read at settings.py:7)", "--on-change auto":
+        assert words in waited.err
+    report_instances(shop, {"effect": "in_use"}, {"effect": "in_use"})
+    assert codes() == (0, 0)
+    for command in ["unset", "A"], ["rollback", 1], ["revert", 3], ["import", "-", "--format=json"]:
+        assert hyac(*command, "--in-use", "--timeout", 0, stdin=b'{"B": "1"}').code == 11
+
+
 def test_a_proposal_is_not_taken_for_a_change(hyac, root):
     protection.set_protection(root.actor, "shop", True)
 
