@@ -9,6 +9,7 @@ from envvars.files.downloads import download
 from envvars.web.panel import preview, registry
 from envvars.web.panel.forms import Form, ReasonField
 from envvars.web.panel.views import ApplicationPage, FormPage
+from runtime_watcher.protocol.formats import format_of
 
 
 class ImportForm(Form):
@@ -18,10 +19,13 @@ class ImportForm(Form):
         choices=[
             ("", "By the file's name, else dotenv"),
             ("dotenv", "dotenv"),
-            ("json", "JSON"),
-            ("yaml", "YAML, or a Kubernetes Secret or ConfigMap"),
+            ("json", "JSON, also from Vault, AWS, Doppler or Infisical"),
+            ("yaml", "YAML, a Compose file, or a Kubernetes Secret or ConfigMap"),
             ("docker", "Docker env file"),
         ],
+    )
+    service = forms.CharField(
+        required=False, help_text="Only for a Compose file with several services."
     )
     prune = forms.BooleanField(required=False, label="Delete the variables that the file lacks")
 
@@ -48,7 +52,8 @@ class Import(FormPage, ApplicationPage):
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
         file = fields["file"]
-        parsed = formats.read(file.read(), fields["format"] or formats.format_of(file.name))
+        format_name = fields["format"] or format_of(file.name)
+        parsed = formats.read(file.read(), format_name, fields["service"])
         change_set, warnings = service.prepare(self.actor, self.app_id, parsed, fields["prune"])
         return preview.begin(self, change_set, f"Import {file.name}", warnings)
 
@@ -60,7 +65,16 @@ class Export(FormPage, ApplicationPage):
     form_class = ExportForm
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
-        return download(service.export(self.actor, self.app_id, fields["format"], fields["reason"]))
+        format_name = fields["format"]
+        warned = self.request.POST.get("warned_of") == format_name
+        try:
+            exported = service.export(
+                self.actor, self.app_id, format_name, fields["reason"], despite_warnings=warned
+            )
+        except service.Doubtful as doubt:
+            form = self.form(self.request.POST)
+            return self.render(form=form, warnings=doubt.warnings, warned_of=format_name)
+        return download(exported)
 
 
 registry.page("applications/<app_id>/import/", Import, "import")

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -17,12 +17,16 @@ from envvars.web.api.change_sets import (
     WriteOptionsSerializer,
     respond,
 )
+from runtime_watcher.protocol.formats import FORMATS, WARNINGS_HEADER, format_of
 
 
 class ImportSerializer(WriteOptionsSerializer):
     file = serializers.FileField(allow_empty_file=True)
     format = serializers.ChoiceField(
         list(formats.READERS), required=False, help_text="Else by the file's name, else dotenv."
+    )
+    service = serializers.CharField(
+        default="", allow_blank=True, help_text="Of a Compose file, whose environment to import."
     )
     prune = serializers.BooleanField(
         default=False, help_text="Delete the own variables that the file lacks."
@@ -31,7 +35,7 @@ class ImportSerializer(WriteOptionsSerializer):
 
 class ExportQuery(ReasonSerializer):
     def get_fields(self) -> dict[str, Any]:
-        format_field = serializers.ChoiceField(list(formats.WRITERS), default="json")
+        format_field = serializers.ChoiceField(list(FORMATS), default="json")
         return {"as": format_field, **super().get_fields()}
 
 
@@ -43,7 +47,7 @@ class ImportViewSet(ViewSet):
         """Apply a file as one revision. Flags are kept, and new variables are secret."""
         options = self.body(ImportSerializer)
         file = options.pop("file")
-        format_name = options.pop("format", None) or formats.format_of(file.name)
+        format_name = options.pop("format", None) or format_of(file.name)
         key = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
         return respond(
             service.import_file(
@@ -56,7 +60,15 @@ class ExportViewSet(DownloadViewSet):
     pagination_class = None
 
     @extend_schema(
-        parameters=[ExportQuery],
+        parameters=[
+            ExportQuery,
+            OpenApiParameter(
+                WARNINGS_HEADER,
+                location=OpenApiParameter.HEADER,
+                response=[200],
+                description="A JSON list of sentences, if some readers would get a value wrong.",
+            ),
+        ],
         responses={
             (200, "application/json"): {
                 "type": "object",

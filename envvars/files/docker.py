@@ -1,11 +1,13 @@
 """Reading the file of `docker run --env-file`: all that follows the first '=' is the value."""
 
-from envvars.files.parsed import BadFile, Parsed, with_unix_lines
+from envvars.files.parsed import MAX_LINES, TOO_MANY_LINES, BadFile, Parsed, with_unix_lines
 
 
 def read(text: str) -> Parsed:
-    parsed = Parsed()
-    for number, line in enumerate(with_unix_lines(text).split("\n"), start=1):
+    text, parsed = with_unix_lines(text), Parsed()
+    if text.count("\n") > MAX_LINES:
+        raise BadFile("", TOO_MANY_LINES)
+    for number, line in enumerate(text.split("\n"), start=1):
         place, entry = f"line {number}", line.lstrip()
         if not entry or entry.startswith("#"):
             continue

@@ -5,7 +5,14 @@ import re
 
 from dotenv.parser import Binding, parse_stream
 
-from envvars.files.parsed import BadFile, Parsed, with_unix_lines
+from envvars.files.parsed import (
+    MAX_LINES,
+    TOO_MANY_LINES,
+    BadFile,
+    Parsed,
+    checked_key,
+    with_unix_lines,
+)
 from runtime_watcher.protocol import limits
 from runtime_watcher.protocol.dotenv import ESCAPES_MEANT, PATH_OR_ESCAPE
 
@@ -25,6 +32,8 @@ _MAX_SPELLING = 2 * limits.MAX_VALUE_BYTES + 2
 _REFERENCE = re.compile(r"\$[{(]")
 _SWALLOWED_ENTRY = re.compile(r"\n(?:export )?[A-Z][A-Z0-9_]*=[^=\n\"']")
 _DECODED = frozenset("abfnrtv\\")
+_ESCAPED = dict(zip("abfnrtv\\\"'$`", "\a\b\f\n\r\t\v\\\"'$`", strict=True))
+_ESCAPE = re.compile(rf"\\([{re.escape(''.join(_ESCAPED))}])")
 
 
 def read(text: str) -> Parsed:
@@ -32,27 +41,28 @@ def read(text: str) -> Parsed:
     text = with_unix_lines(text)
     bindings = parse_stream(io.StringIO(text))
     parsed, offset, line = Parsed(), 0, 1
-    while offset < len(text):
+    # The lines of a quoted value cost little, and an export may have many.
+    for _ in range(MAX_LINES + 1):
+        if offset >= len(text):
+            return parsed
         entry = _ENTRY.match(text, offset)
         assert entry
         place = "line {}".format(line + entry["blank"].count("\n"))
         _check_spelling(place, entry)
         binding = next(bindings, None)
         if binding is None:
-            break
+            return parsed
         if binding.error or binding.key is not None:
             _add(parsed, place, entry, binding)
         offset += len(binding.original.string)
         line += binding.original.string.count("\n")
-    return parsed
+    raise BadFile("", TOO_MANY_LINES)
 
 
 def _check_spelling(place: str, entry: re.Match[str]) -> None:
     if entry["key"] is None:
         return
-    key, bare = entry["key"].strip(), entry["bare"] or ""
-    if problem := limits.key_problem(key):
-        raise BadFile(place, problem)
+    key, bare = checked_key(place, entry["key"].strip()), entry["bare"] or ""
     if bare.startswith(("'", '"')):
         raise BadFile(place, f"the quote opened for {key} is never closed")
     if bare.startswith("`"):
@@ -72,7 +82,10 @@ def _add(parsed: Parsed, place: str, entry: re.Match[str], binding: Binding) -> 
         advice = "start a comment with '#', and put a value of several lines in quotes"
         raise BadFile(place, f"this is not KEY=value. Write KEY= for an empty value, {advice}")
     key, quoted = binding.key, entry["quoted"] or ""
-    if quoted.startswith('"') and entry["rest"].strip() != ESCAPES_MEANT:
+    if quoted.startswith('"') and entry["rest"].strip() == ESCAPES_MEANT:
+        parsed.add(place, key, _ESCAPE.sub(lambda match: _ESCAPED[match[1]], quoted[1:-1]))
+        return
+    if quoted.startswith('"'):
         _check_escapes(place, key, quoted)
     parsed.add(place, key, binding.value)
     if doubt := _doubt(binding.value, quoted, entry["bare"] or ""):

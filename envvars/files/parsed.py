@@ -7,6 +7,7 @@ from applications.errors import Refusal
 from runtime_watcher.protocol import limits
 
 MAX_LINES = 50_000
+TOO_MANY_LINES = f"a file has at most {MAX_LINES} lines"
 MAX_WARNINGS = 100
 # Repeated keys and YAML aliases count each time, so that they cannot multiply the work.
 _MAX_ENTRIES = 10 * limits.MAX_VARIABLES
@@ -30,9 +31,7 @@ class Parsed:
     _size: int = 0
 
     def add(self, place: str, key: str, value: str) -> None:
-        # A bad key is not repeated: it is often a piece of the value above it.
-        if problem := limits.key_problem(key):
-            raise BadFile(place, problem)
+        checked_key(place, key)
         if problem := limits.value_problem(value):
             raise BadFile(place, f"{key} cannot be stored, as {problem}")
         above = next(reversed(self.variables.values()), "")
@@ -60,8 +59,12 @@ class Parsed:
             self.warnings.append("Further warnings are left out.")
 
 
+def checked_key(place: str, key: str) -> str:
+    """Only a valid key may be named: a bad one is often a piece of the value above it."""
+    if problem := limits.key_problem(key):
+        raise BadFile(place, problem)
+    return key
+
+
 def with_unix_lines(text: str) -> str:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_LINES:
-        raise BadFile("", f"a file has at most {MAX_LINES} lines")
-    return text
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

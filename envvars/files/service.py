@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
-from applications.errors import Invalid
+from applications.errors import Invalid, Refusal
 from applications.mongo import database
 from envvars.files import formats
 from envvars.files.parsed import BadFile, Parsed
@@ -16,13 +16,22 @@ from envvars.values.changes import ChangeSet, Edit
 from envvars.values.state import Contents
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
+from runtime_watcher.protocol.formats import FORMATS, Unwritable
 
 
 @dataclass(frozen=True)
 class Exported:
     file_name: str
     media_type: str
+    warnings: list[str]
     text: str = field(repr=False)
+
+
+class Doubtful(Exception):
+    """Some readers would get the file wrong. Nothing was exported."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        self.warnings = warnings
 
 
 def prepare(
@@ -45,6 +54,7 @@ def import_file(
     data: bytes,
     format_name: str,
     *,
+    service: str = "",
     prune: bool = False,
     reason: str = "",
     base_revision: int | None = None,
@@ -54,7 +64,7 @@ def import_file(
 ) -> Outcome:
     """One revision for the whole file."""
     access.authorize(actor, app_id, Permission.WRITE)
-    parsed = formats.read(data, format_name)
+    parsed = formats.read(data, format_name, service)
 
     def work() -> Outcome:
         change_set, warnings = prepare(actor, app_id, parsed, prune)
@@ -101,14 +111,25 @@ def _replaced(contents: Contents, edits: Mapping[str, Edit]) -> list[str]:
     return warnings
 
 
-def export(actor: Actor, app_id: str, format_name: str, reason: str = "") -> Exported:
-    """Every value that watchers get. This is audited, unless the format refuses them."""
-    if format_name not in formats.WRITERS:
-        raise Invalid({"as": f"choose one of {', '.join(formats.WRITERS)}"})
-    writer = formats.WRITERS[format_name]
+def export(
+    actor: Actor, app_id: str, format_name: str, reason: str = "", *, despite_warnings: bool = True
+) -> Exported:
+    """Every value that watchers get. This is audited, unless it is refused."""
+    if format_name not in FORMATS:
+        raise Invalid({"as": f"choose one of {', '.join(FORMATS)}"})
+    chosen = FORMATS[format_name]
 
-    def work() -> str:
+    def work() -> Exported:
         rows = reading.reveal(actor, app_id, action=audit.EXPORT, reason=reason, format=format_name)
-        return writer.write({key: row.value or "" for key, row in rows.items()}, app_id)
+        values = {key: row.value or "" for key, row in rows.items()}
+        try:
+            text = chosen.write(values, app_id)
+        except Unwritable as error:
+            advice = f"Nothing was exported as {format_name}; json and yaml hold any variable."
+            raise Refusal(f"{error} {advice}", error.causes) from None
+        warnings = chosen.warnings(values)
+        if warnings and not despite_warnings:
+            raise Doubtful(warnings)
+        return Exported(f"{app_id}{chosen.suffix}", chosen.media_type, warnings, text)
 
-    return Exported(f"{app_id}{writer.suffix}", writer.media_type, database.transact(work))
+    return database.transact(work)

@@ -1,41 +1,44 @@
-"""Finding variables in JSON or YAML: a flat object, a list of pairs, or Kubernetes objects."""
+"""Finding variables in JSON or YAML, by its shape."""
 
 import base64
 
-from envvars.files import trees
-from envvars.files.parsed import BadFile, Parsed
-from envvars.files.trees import Node
+from envvars.files import compose, managers
+from envvars.files.parsed import BadFile, Parsed, checked_key
+from envvars.files.trees import NOTHING, Node
+from runtime_watcher.protocol.limits import key_problem
 
 MAX_OBJECTS = 100
-_MAX_PAIR_FIELDS = 20
 _OBJECT_FIELDS = "apiVersion kind metadata type immutable data binaryData stringData".split()
-_NOTHING = Node("blank")
+_SHAPES = (
+    "The known shapes are a flat object, a list of keys with values, a Kubernetes Secret or "
+    "ConfigMap, a Compose file, and what `vault kv get -format=json`, `aws secretsmanager "
+    "get-secret-value`, `aws ssm get-parameters-by-path`, `doppler secrets --json` and "
+    "`infisical export --format=json` print"
+)
+_HIDDEN_BY_INFISICAL = "<hidden-by-infisical>"
 
 
-def read_json(text: str) -> Parsed:
-    return _read(trees.of_json(text))
-
-
-def read_yaml(text: str) -> Parsed:
-    return _read(trees.of_yaml(text))
-
-
-def _read(documents: list[Node]) -> Parsed:
+def read(documents: list[Node], service: str = "") -> Parsed:
+    """`service` chooses among those of a Compose file."""
     parsed = Parsed()
     objects = list(documents)
     for node in objects:
         if len(objects) > MAX_OBJECTS:
             raise BadFile("", f"a file has at most {MAX_OBJECTS} documents or Kubernetes objects")
-        kind = _kubernetes_kind(node)
+        kind, fields = _kubernetes_kind(node), node.fields()
         if kind == "List":
-            objects += node.fields().get("items", _NOTHING).children
+            objects += fields.get("items", NOTHING).children
         elif kind:
             _read_object(parsed, kind, node)
         elif node.kind == "list":
             _read_pairs(parsed, node)
+        elif manager := managers.recognise(fields):
+            _add_all(parsed, manager(fields, parsed))
+        elif compose.recognise(fields):
+            _add_all(parsed, compose.entries(fields, parsed, service))
         else:
-            _read_mapping(parsed, node)
-    if parsed.warnings and not parsed.variables:
+            _read_flat(parsed, node)
+    if parsed.warnings and not parsed.variables and any(map(_kubernetes_kind, documents)):
         raise BadFile("", "the file has no object whose kind is exactly Secret or ConfigMap")
     return parsed
 
@@ -49,34 +52,48 @@ def _kubernetes_kind(node: Node) -> str | None:
 
 def _read_object(parsed: Parsed, kind: str, node: Node) -> None:
     if kind not in ("Secret", "ConfigMap"):
-        parsed.warn(_place(node, "An object"), "this is no Secret or ConfigMap, so it is skipped")
+        parsed.warn(node.place("An object"), "this is no Secret or ConfigMap, so it is skipped")
         return
     fields = _single_fields(node, "An object")
     for name, _ in node.pairs():
         if name.text not in _OBJECT_FIELDS:
             cause = f"a {kind} has no such field. Variables go under data or stringData, indented"
-            raise BadFile(_place(name, "An object"), cause)
-    _read_mapping(parsed, fields.get("data", _NOTHING), encoded=kind == "Secret")
-    _read_mapping(parsed, fields.get("binaryData", _NOTHING), encoded=True)
-    _read_mapping(parsed, fields.get("stringData", _NOTHING))
+            raise BadFile(name.place("An object"), cause)
+    _read_mapping(parsed, fields.get("data", NOTHING), encoded=kind == "Secret")
+    _read_mapping(parsed, fields.get("binaryData", NOTHING), encoded=True)
+    _read_mapping(parsed, fields.get("stringData", NOTHING))
 
 
 def _read_mapping(parsed: Parsed, node: Node, encoded: bool = False) -> None:
     if node.kind in ("text", "list"):
         cause = "expected keys with their values. If this is a file of KEY=value, read it as dotenv"
-        raise BadFile(_place(node, ""), cause)
-    for number, (key, value) in enumerate(node.pairs(), start=1):
-        _add(parsed, _place(key, f"entry {number}"), key, value, encoded)
+        raise BadFile(node.place(""), cause)
+    _add_all(parsed, managers.numbered(node), encoded)
+
+
+def _read_flat(parsed: Parsed, node: Node) -> None:
+    for place, name, value in managers.numbered(node):
+        if value.kind in ("mapping", "list"):
+            key = name.text.strip()
+            subject = "this value" if key_problem(key) else key
+            raise BadFile(place, f"{subject} is nested, and a variable's value is text. {_SHAPES}")
+    _read_mapping(parsed, node)
 
 
 def _read_pairs(parsed: Parsed, node: Node) -> None:
     for number, item in enumerate(node.children, start=1):
-        place = _place(item, f"entry {number}")
-        fields = _single_fields(item, place) if len(item.children) <= 2 * _MAX_PAIR_FIELDS else {}
+        place = item.place(f"entry {number}")
+        fields = _single_fields(item, place)
         key = fields.get("key") or fields.get("name")
         if not key or "value" not in fields:
-            raise BadFile(place, "each item of a list needs a 'key' (or 'name') and a 'value'")
+            cause = "each item of a list needs a 'key' (or 'name') and a 'value'"
+            raise BadFile(place, f"{cause}. {_SHAPES}")
         _add(parsed, place, key, fields["value"])
+        if fields["value"].text == _HIDDEN_BY_INFISICAL:
+            raise BadFile(place, "Infisical hid this value. Export as someone who may read it")
+        if fields.get("type", NOTHING).text == "personal":
+            cause = "is a personal override. For the shared one, add --secret-overriding=false"
+            parsed.warn(place, f"{key.text.strip()} {cause}")
 
 
 def _single_fields(node: Node, place: str) -> dict[str, Node]:
@@ -85,14 +102,18 @@ def _single_fields(node: Node, place: str) -> dict[str, Node]:
     for name, value in node.pairs():
         if name.text in fields:
             cause = "this field is given twice. Remove one, or start a new item before it"
-            raise BadFile(_place(name, place), cause)
+            raise BadFile(name.place(place), cause)
         fields[name.text] = value
     return fields
 
 
+def _add_all(parsed: Parsed, entries: managers.Entries, encoded: bool = False) -> None:
+    for place, name, value in entries:
+        _add(parsed, place, name, value, encoded)
+
+
 def _add(parsed: Parsed, place: str, name: Node, value: Node, encoded: bool = False) -> None:
-    key = name.text.strip()
-    Parsed().add(place, key, "")  # Only a valid key may be named below.
+    key = checked_key(place, name.text.strip())
     if value.kind == "null":
         raise BadFile(place, f'{key} is null. Write "" for an empty value, or leave it out')
     if value.kind in ("mapping", "list"):
@@ -110,7 +131,3 @@ def _decoded(place: str, key: str, text: str) -> str:
     except ValueError:
         cause = f"{key} is not the base64 of UTF-8 text. Plain text belongs under stringData"
         raise BadFile(place, cause) from None
-
-
-def _place(node: Node, otherwise: str) -> str:
-    return f"line {node.line}" if node.line else otherwise

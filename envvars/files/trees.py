@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from envvars.files.parsed import BadFile
+from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 MAX_DEPTH = 32
 MAX_NODES = 50_000
@@ -42,6 +43,12 @@ class Node:
 
     def fields(self) -> dict[str, "Node"]:
         return {key.text: value for key, value in self.pairs()}
+
+    def place(self, otherwise: str) -> str:
+        return f"line {self.line}" if self.line else otherwise
+
+
+NOTHING = Node("blank")
 
 
 def of_json(text: str) -> list[Node]:
@@ -98,20 +105,41 @@ def _compose(events: Iterator[Any]) -> list[Node]:
     # libyaml's own composer recurses without limit, and deep nesting crashes the process.
     parents = [Node("list")]
     anchors: dict[str, Node] = {}
+    aliased = _Aliased()
     for count, event in enumerate(events):
+        place = f"line {event.start_mark.line + 1}"
         if count > MAX_NODES or len(parents) > MAX_DEPTH:
-            cause = _TOO_MANY if count > MAX_NODES else _TOO_DEEP
-            raise BadFile(f"line {event.start_mark.line + 1}", cause)
+            raise BadFile(place, _TOO_MANY if count > MAX_NODES else _TOO_DEEP)
         if isinstance(event, yaml.CollectionEndEvent):
             parents.pop()
         elif isinstance(event, yaml.NodeEvent):
             node = _yaml_node(event, anchors)
             parents[-1].children.append(node)
-            if event.anchor:
+            if isinstance(event, yaml.AliasEvent):
+                aliased.count(place, node)
+            elif event.anchor:
                 anchors[event.anchor] = node
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(node)
     return parents[0].children
+
+
+@dataclass
+class _Aliased:
+    """Aliases count as what they stand for, so that no reader's work outgrows the file."""
+
+    nodes: int = 0
+    characters: int = 0
+
+    def count(self, place: str, node: Node) -> None:
+        parts = [node]
+        while parts:
+            part = parts.pop()
+            parts += part.children
+            self.nodes += len(part.children)
+            self.characters += len(part.text)
+            if self.nodes > MAX_NODES or self.characters > MAX_REQUEST_BYTES:
+                raise BadFile(place, "with its aliases written out, the file is too large")
 
 
 def _yaml_node(event: Any, anchors: dict[str, Node]) -> Node:

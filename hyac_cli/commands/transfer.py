@@ -1,19 +1,18 @@
 """`import` and `export`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from hyac_cli import files, options, outcomes
+from hyac_cli import files, options, outcomes, output
 from hyac_cli.client import Client, app_route
 from hyac_cli.exits import Code, Failure
+from runtime_watcher.protocol.formats import WARNINGS_HEADER, format_of
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 app = Typer()
-
-# An import chooses by these suffixes, and would misread a dotenv file that had one.
-_FORMATS = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".list": "docker"}
 
 
 @app.command("import")
@@ -22,6 +21,9 @@ def import_file(
     app_id: options.AppId,
     format_name: Annotated[
         str | None, Option("--format", help="dotenv, json, yaml or docker. Else by its name.")
+    ] = None,
+    service: Annotated[
+        str | None, Option("--service", help="Of a Compose file, whose environment to import.")
     ] = None,
     prune: Annotated[bool, Option("--prune", help="Delete what the file lacks.")] = False,
     reason: options.Reason = "",
@@ -33,10 +35,11 @@ def import_file(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     as_json: options.Json = False,
 ) -> None:
-    """Apply a file's variables, as one revision."""
+    """Apply a file's variables, as one revision. It may be what Vault or AWS printed."""
     client = Client()
     fields = {
         "format": format_name,
+        "service": service,
         "prune": prune,
         "reason": reason,
         "base_revision": base_revision,
@@ -75,6 +78,9 @@ def export(
     """Print every value, secrets included. This is audited."""
     if as_json and format_name not in (None, "json"):
         raise Failure(Code.USAGE, "--json is --format json, so give only one of them.")
-    default = "json" if as_json else _FORMATS.get(target.suffix.lower(), "dotenv")
+    default = "json" if as_json else format_of(target.name)
     query = {"as": format_name or default, "reason": reason}
-    files.write(target, Client().send("GET", app_route(app_id, "export"), query=query).text)
+    response = Client().send("GET", app_route(app_id, "export"), query=query)
+    files.write(target, response.text)
+    for warning in json.loads(response.headers.get(WARNINGS_HEADER, "[]")):
+        output.warn(warning)

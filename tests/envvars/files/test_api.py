@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -108,6 +110,16 @@ def test_an_export_has_resolved_values_and_is_audited(layered, editor):
     assert answer["Cache-Control"] == "no-store"
     entry = AuditEntry.objects.get(action="variables.export")
     assert (entry.actor, entry.keys, entry.reason) == ("ed", ["HOST", "PASSWORD", "URL"], "Backup")
+
+
+def test_an_export_that_a_reader_would_get_wrong_has_a_warning(editor):
+    editor.write(PASSWORD="it's `hunter2`")
+
+    warnings = json.loads(editor.get(f"{SHOP}/export/?as=dotenv")["Hyac-Warnings"])
+
+    assert "From dotenv, Node.js would misread PASSWORD. The format json holds it." in warnings
+    assert "never source" in editor.get(f"{SHOP}/export/?as=docker")["Hyac-Warnings"]
+    assert "Hyac-Warnings" not in editor.get(f"{SHOP}/export/?as=shell")
 
 
 def test_a_refused_export_is_not_recorded_as_seen(editor, viewer):

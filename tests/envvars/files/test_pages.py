@@ -27,7 +27,7 @@ def test_a_file_is_refused_mended_previewed_imported_and_exported(page, server, 
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert download.value.suggested_filename == "shop.env"
-    assert download.value.path().read_bytes() == b"A='1#2'\nCERT=\"hunter2\\nmore\"\n"
+    assert download.value.path().read_bytes() == b"A='1#2'\nCERT='hunter2\nmore'\n"
 
 
 def test_a_file_past_the_limit_gets_a_page_that_says_so(page, server, editor):

@@ -157,6 +157,11 @@ HOSTILE = {
     "alias tower": ("yaml", ALIAS_TOWER),
     "alias fan": ("yaml", f"a: &a {'x' * 60_000}\n" + "".join(f"k{n}: *a\n" for n in range(1999))),
     "list in itself": ("yaml", "&me {apiVersion: v1, kind: List, items: [*me]}"),
+    "padded key": ("yaml", f"- &p {{key: '{' ' * MEGABYTE}K', value: v}}\n" + "- *p\n" * 19_000),
+    "merge chain": (
+        "yaml",
+        "a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: *a{n}}}\n" for n in range(5000)),
+    ),
     "too large": ("dotenv", "#" * 3 * MEGABYTE),
 }
 

@@ -1,14 +1,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from applications.errors import Refusal
 from envvars.files import formats
+from runtime_watcher.protocol.formats import FORMATS, Unwritable, format_of
 from runtime_watcher.protocol.limits import KEY_PATTERN
 
 PIECES = [*"'\"\\$#`= \t\n\r\x85\u2028\ufeff\x1b:{}nrt", "C:", "${A}", "$(id)", "null", "\r\n", "."]
@@ -17,7 +18,7 @@ VALUES = st.one_of(
     st.text(st.characters(codec="utf-8", exclude_characters="\0")),
 )
 KEYS = st.one_of(
-    st.sampled_from(["export", "null", "NO", "y", "apiVersion", "kind", "K" * 250]),
+    st.sampled_from(["export", "null", "NO", "y", "apiVersion", "kind", "K" * 250, "PS4", "a.b"]),
     st.from_regex(KEY_PATTERN, fullmatch=True).filter(lambda key: not key.startswith("HYAC_")),
 )
 
@@ -28,19 +29,20 @@ def db():
 
 
 def write(format_name, variables):
-    return formats.WRITERS[format_name].write(variables, "My_Shop")
+    return FORMATS[format_name].write(variables, "My_Shop")
 
 
 @pytest.mark.parametrize("format_name", formats.READERS)
 @settings(max_examples=100)
 @given(variables=st.dictionaries(KEYS, VALUES, max_size=6))
 @example(variables={"A": "C:\new", "B": "C:\r", "C": ".\n", "D": " " * 65000, "E": "\\" * 65000})
+@example(variables={"A": "\n" * 65000, "B": "it's `a` \\$(b)", "C": "\x7f\ufffe\U0001f600"})
 def test_export_then_import_is_the_identity(format_name, variables):
     if format_name == "docker":
         variables = {k: v.replace("\n", "").replace("\r", "") for k, v in variables.items()}
-    file_name = f"shop{formats.WRITERS[format_name].suffix}"
+    file_name = f"shop{FORMATS[format_name].suffix}"
 
-    parsed = formats.read(write(format_name, variables).encode(), formats.format_of(file_name))
+    parsed = formats.read(write(format_name, variables).encode(), format_of(file_name))
 
     assert parsed.variables == variables
 
@@ -80,11 +82,18 @@ def test_sourcing_the_shell_export_sets_every_value_and_runs_nothing(shell, tmp_
     ids=lambda value: value[:10],
 )
 def test_what_a_format_cannot_hold_is_refused_by_key(format_name, key, value):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(Unwritable) as refusal:
         write(format_name, {"FINE": "1", key: value})
 
-    assert list(refusal.value.fields) == [key]
-    assert "hunter2" not in refusal.value.detail
+    assert list(refusal.value.causes) == [key]
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_dotenv_file_of_the_first_release_imports_to_the_same_values():
+    text = Path(__file__).with_name("export-0.1.env").read_bytes()
+    variables = json.loads(Path(__file__).with_name("export-0.1.json").read_bytes())
+
+    assert formats.read(text, "dotenv").variables == variables
 
 
 def test_other_yaml_readers_get_text_and_a_valid_secret():
