@@ -26,6 +26,7 @@ class Result:
     changed: list[str] = field(default_factory=list)
     # Keys that changed on both sides, and keep the value that they have here.
     kept: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
 
 
 class _Rehearsed(Exception):
@@ -74,7 +75,9 @@ def _copy(actor: Actor, source: HyacApplication, owner: str) -> Result:
 
     state = states.load(application or _create(actor, source, owner))
     here = {key: definition.value for key, definition in state.contents.own.items()}
-    taken, kept = merge(_last_imported(state), here, source.variables)
+    # A skipped key is not one that Hyac has deleted.
+    last = {key: value for key, value in _last_imported(state).items() if key not in source.skipped}
+    taken, kept = merge(last, here, source.variables)
     if taken:
         change_set = ChangeSet(
             # Hyac's values are literal.
@@ -84,9 +87,8 @@ def _copy(actor: Actor, source: HyacApplication, owner: str) -> Result:
             kind=KIND,
         )
         commit(actor, source.app_id, change_set)
-    return Result(
-        "created" if not application else "updated" if taken else "unchanged", taken, kept
-    )
+    outcome = "created" if not application else "updated" if taken else "unchanged"
+    return Result(outcome, taken, kept, sorted(source.skipped))
 
 
 def _create(actor: Actor, source: HyacApplication, owner: str) -> Application:

@@ -111,3 +111,18 @@ def test_a_wrong_source_is_refused_without_its_password(run, mongo_url):
     for url in ("mongodb://me:hunter2@x@127.0.0.1/d", mongo_url.replace("//", "//me:hunter2@")):
         said = run(url)
         assert ("failed" in said, "hunter2" in said) == (True, False)
+
+
+def test_a_bad_key_is_skipped_by_its_name(hyac, run):
+    hyac.insert_one(document("web", A="1", B="2", **{"my key": "hunter2"}))
+
+    assert "To leave it out: --skip-key='my key'" in run()
+    assert "web: created (A, B); skipped: 'my key'" in run("--skip-key=my key")
+    assert "web: unchanged" in run("--skip-key=my key", "--skip-key=B")
+    assert published("web") == {"A": "1", "B": "2"}
+
+
+def test_a_key_that_may_hold_a_value_is_not_repeated(hyac, run):
+    hyac.insert_one(document("web", **{"PASSWORD=hunter2": ""}))
+
+    assert "hunter2" not in run()

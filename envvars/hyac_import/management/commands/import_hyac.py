@@ -29,12 +29,16 @@ class Command(ServiceCommand):
         parser.add_argument(
             "--skip-bad", action="store_true", help="copy the good documents despite bad ones"
         )
+        parser.add_argument(
+            "--skip-key", action="append", default=[], metavar="NAME", help="leave this key out"
+        )
 
     def handle(self, *args: str, **options: Any) -> None:
         url = options["url"] or os.environ.get(URL_VARIABLE)
         if not url:
             raise CommandError(f"Give the source's URL, or set {URL_VARIABLE}.")
         owner, dry_run = options["owner"], options["dry_run"]
+        self._skip = frozenset(options["skip_key"])
         with source.connect(url, options["database"], options["collection"]) as collection:
             if not dry_run and not options["skip_bad"]:
                 self._check_all(collection, owner)
@@ -65,7 +69,8 @@ class Command(ServiceCommand):
             try:
                 if uses[label] > 1:
                     raise Refusal(f"{uses[label]} documents have this app_id.")
-                yield label, service.copy(self.actor, source.parse(document), owner, dry_run)
+                application = source.parse(document, self._skip)
+                yield label, service.copy(self.actor, application, owner, dry_run)
             except Unavailable:
                 raise
             except Refusal as refusal:
@@ -82,5 +87,7 @@ class Command(ServiceCommand):
             line += f" ({', '.join(result.changed)})"
         if result.kept:
             line += f"; changed on both sides, and kept as they are here: {', '.join(result.kept)}"
+        if result.skipped:
+            line += f"; skipped: {', '.join(map(repr, result.skipped))}"
         self.stdout.write(line)
         return result.state
