@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from hyac_cli.exits import Code, Failure
+from runtime_watcher.protocol.problems import own_problem
+from runtime_watcher.protocol.proxies import proxy_for
 
 if TYPE_CHECKING:
     import httpx
@@ -51,11 +53,14 @@ class Client:
             tls = ssl.create_default_context(cafile=ca_file) if secure else None
         except OSError as error:
             raise Failure(Code.USAGE, f"HYAC_CA_FILE cannot be read: {error.strerror}.") from None
+        self._proxy = _proxy(self.url)
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1/",
             headers={"Authorization": f"Bearer {token}", "User-Agent": "hyac-cli"},
             timeout=httpx.Timeout(TIMEOUT_SECONDS, connect=5),
             verify=tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            proxy=self._proxy,
+            trust_env=False,
         )
 
     def get(self, path: str, **query: object) -> Any:
@@ -110,7 +115,9 @@ class Client:
             try:
                 response = self._http.request(method, path, **options)
             except httpx.RequestError as error:
-                unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                unsent = isinstance(
+                    error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError
+                )
                 maybe_stored |= method != "GET" and not unsent
                 failure, again = self._unreachable(error, maybe_stored), repeatable or unsent
             else:
@@ -125,6 +132,8 @@ class Client:
 
     def _unreachable(self, error: Exception, maybe_stored: bool) -> Failure:
         message = f"{self.url} did not answer: {str(error).rstrip('.') or type(error).__name__}."
+        if self._proxy:
+            message += f" It was asked through the proxy {self._proxy.url}; see NO_PROXY."
         if "CERTIFICATE_VERIFY_FAILED" in message:
             message += " For a private authority, set HYAC_CA_FILE."
         if maybe_stored:
@@ -133,13 +142,13 @@ class Client:
 
     def _refusal(self, response: httpx.Response) -> Failure:
         status = response.status_code
-        if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        problem = own_problem(status, response.content)
+        if not problem:
             message = (
                 f"{self.url} answered {status} {response.reason_phrase}, not as Hyac Env does."
             )
             advice = " Set HYAC_URL to the final address." if response.is_redirect else ""
             return Failure(Code.UNAVAILABLE, message + advice)
-        problem = response.json()
         code = _CODES.get(status, Code.UNAVAILABLE if status >= 500 else Code.REFUSED)
         advice = " Check HYAC_TOKEN." if status == 401 else ""
         return Failure(code, problem["detail"] + advice, problem)
@@ -152,6 +161,20 @@ def _server_url() -> str:
         message = "Set HYAC_URL to the server's address, such as https://env.example.org."
         raise Failure(Code.USAGE, message)
     return url
+
+
+def _proxy(server_url: str) -> httpx.Proxy | None:
+    """Its `url` has no password."""
+    import httpx
+
+    try:
+        address = proxy_for(server_url, os.environ)
+        if address and not address.lower().startswith(("http://", "https://")):
+            raise ValueError
+        return httpx.Proxy(address) if address else None
+    except (ValueError, httpx.InvalidURL):
+        message = "The proxy is not like http://HOST:PORT. Mend it, or add the server to NO_PROXY."
+        raise Failure(Code.USAGE, message) from None
 
 
 def _token() -> str:

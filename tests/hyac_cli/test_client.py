@@ -76,3 +76,39 @@ def test_a_bad_set_up_gets_one_line_with_no_credential(run_hyac, environment, co
     assert (run.code, len(run.err.splitlines())) == (code, 1)
     assert said in run.err
     assert "hunter2" not in run.err
+
+
+@pytest.fixture
+def other_service(cleanup):
+    """Answers 404 in the way of many frameworks, and keeps what was asked of it."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.server.asked.append(self.path)
+            self.send_response(404)
+            self.send_header("Content-Type", "application/problem+json")
+            self.end_headers()
+            self.wfile.write(b'{"type": "about:blank", "status": 404, "detail": "No resource"}')
+
+    service = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+    service.asked, service.address = [], f"127.0.0.1:{service.server_port}"
+    threading.Thread(target=service.serve_forever, args=[0.01]).start()
+    cleanup.callback(service.shutdown)
+    return service
+
+
+def test_proxy_settings_are_read_as_the_watcher_reads_them(hyac, other_service):
+    proxy = f"http://ann:hunter2@{other_service.address}"
+    settings = {"http_proxy": proxy, "no_proxy": "localhost,fd00::/8"}
+
+    assert hyac("list", **settings).code == 0
+    assert other_service.asked == []
+    run = hyac("list", HYAC_URL="http://env.invalid", **settings)
+    assert other_service.asked[0].startswith("http://env.invalid/api/v1/")
+    assert (run.code, "not as Hyac Env does" in run.err) == (Code.UNAVAILABLE, True)
+
+    for bad, code in [(f"http://ann:hunter2@127.0.0.1:{free_port()}", Code.UNAVAILABLE)] + [
+        (address, Code.USAGE) for address in ("socks5://ann:hunter2@127.0.0.1", "http://hunter2:x")
+    ]:
+        run = hyac("list", HYAC_URL="http://env.invalid", http_proxy=bad, no_proxy="")
+        assert (run.code, "NO_PROXY" in run.err, "hunter2" in run.err) == (code, True, False)
