@@ -44,6 +44,12 @@ class Settings:
     cache: str = ""
     write_file: str = ""
     status_file: str = ""
+    file_format: str = ""
+    template: str = ""
+    file_mode: int = 0
+    file_owner: str = ""
+    reload_command: str = ""
+    reload_timeout: float = 30.0
 
     @classmethod
     def gather(cls, given: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
@@ -75,5 +81,17 @@ class Settings:
                 "set HYAC_URL and HYAC_TOKEN to follow the gateway, "
                 "or HYAC_MONGO_URL and HYAC_APP_KEY to follow MongoDB directly"
             )
+        self._check_file()
         container_id = self.container_id or f"{socket.gethostname()}-{os.getpid()}"
         return replace(self, source=source, container_id=container_id)
+
+    def _check_file(self) -> None:
+        for name in ("file_format", "template", "file_mode", "file_owner", "reload_command"):
+            if getattr(self, name) and not self.write_file:
+                raise Misconfigured(f"--{name.replace('_', '-')} needs --write-file")
+        if self.template and self.file_format:
+            raise Misconfigured("give --template or --file-format, not both")
+        if self.template and os.path.realpath(self.template) == os.path.realpath(self.write_file):
+            raise Misconfigured("--write-file would overwrite --template: name another file")
+        if not self.reload_timeout:
+            raise Misconfigured("--reload-timeout must be above 0")

@@ -4,42 +4,49 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from runtime_watcher.errors import CannotWrite
-from runtime_watcher.protocol import dotenv
+
+PRIVATE = 0o600
+# The ids of a user and a group, as os.chown takes them.
+SAME_OWNER = (-1, -1)
 
 
-def replace_file(path: Path, text: str, durable: bool = True) -> None:
-    """Replace `path` with a file of mode 0600."""
+def replace_file(
+    path: Path,
+    content: str | bytes,
+    durable: bool = True,
+    mode: int = PRIVATE,
+    owner: tuple[int, int] = SAME_OWNER,
+) -> None:
     try:
         if path.is_char_device() or path.is_fifo():  # Root could so destroy /dev/null.
             raise CannotWrite(f"cannot write {path}: it is a device or a pipe; name a file")
         descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
             with open(descriptor, "wb") as file:
-                file.write(text.encode())
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
+                if owner != SAME_OWNER:
+                    _give_away(path, descriptor, owner)
+                if mode != PRIVATE:
+                    os.fchmod(descriptor, mode)
                 if durable:
                     os.fsync(descriptor)
             os.replace(temporary, path)
-        except OSError:
+        except (OSError, CannotWrite):
             os.unlink(temporary)
             raise
     except OSError as error:
         raise CannotWrite(f"cannot write {path}: {error.strerror}") from None
 
 
-class DotenvFile:
-    def __init__(self, path: str) -> None:
-        self._path = Path(path)
-        self._written: Mapping[str, str] | None = None
-
-    def holds(self, variables: Mapping[str, str]) -> bool:
-        return self._written == variables
-
-    def write(self, variables: Mapping[str, str]) -> None:
-        if not self.holds(variables):
-            replace_file(self._path, dotenv.render(variables))
-            self._written = variables
+def _give_away(path: Path, descriptor: int, owner: tuple[int, int]) -> None:
+    try:
+        os.fchown(descriptor, *owner)
+    except PermissionError:
+        raise CannotWrite(
+            f"cannot give {path} to --file-owner: only root can name another user, "
+            "or a group that the watcher is not in"
+        ) from None

@@ -5,20 +5,21 @@ from __future__ import annotations
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runtime_watcher import reconciler
 from runtime_watcher.api import Api
 from runtime_watcher.errors import CannotWrite, Refused, Unavailable, WatcherError, origin
 from runtime_watcher.follower import Arrival, Follower
+from runtime_watcher.protocol.reports import FAILED
 from runtime_watcher.protocol.snapshot import Snapshot
 from runtime_watcher.reconciler import OwnWrite, Target
 from runtime_watcher.settings import Settings
-from runtime_watcher.sinks.file import DotenvFile
+from runtime_watcher.sinks.file_values import CannotHold, ValuesFile
 from runtime_watcher.sources import open_source
 from runtime_watcher.status import INTERRUPTED, LIVE, STARTING, STOPPED, Status
 from runtime_watcher.supervisor.startup import first_snapshot
@@ -35,6 +36,8 @@ _FILE_RETRY_SECONDS = 2.0
 class Feed:
     snapshot: Snapshot
     target: Target
+    # The target that this feed last wrote to the file.
+    written: Target
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -46,7 +49,9 @@ class Feed:
         self._loop = asyncio.get_running_loop()
         self._early: asyncio.Queue[Arrival | WatcherError] = asyncio.Queue()
         self._own_writes: dict[str, OwnWrite] = {}
-        self._file = DotenvFile(settings.write_file) if settings.write_file else None
+        self.file = ValuesFile(settings) if settings.write_file else None
+        # While the file cannot be written, the fields that say so in each instance's report.
+        self.file_failure: dict[str, Any] = {}
         self._file_retry: asyncio.TimerHandle | None = None
         self._complaint = ("", 0.0)
 
@@ -64,8 +69,9 @@ class Feed:
         self.target = reconciler.reconcile(
             self.snapshot, self.settings, None, self.status.reporting
         )
-        if self._file:
-            self._file.write(self.target.variables)
+        if self.file:
+            self.file.put(self.file.render(self.target.variables))
+        self.written = self.target
         self.ready = True
         self._set_status(self.status.moved_to(INTERRUPTED if trouble else LIVE, trouble))
         self._announce(Target("", 0, {}))
@@ -74,7 +80,20 @@ class Feed:
 
     @property
     def file_is_current(self) -> bool:
-        return self._file is None or self._file.holds(self.target.variables)
+        return not self.file_failure
+
+    def put_file_back(self, variables: Mapping[str, str]) -> None:
+        """Until the next change, have the file hold the values that the command went back to."""
+        try:
+            if self.file:
+                self.file.put(self.file.render(variables))
+        except CannotWrite as error:
+            self.note_trouble(error, retrying=False)
+
+    def note_trouble(self, error: WatcherError, retrying: bool) -> None:
+        """Show and log an error that does not interrupt the source."""
+        self._set_status(self.status.moved_to(self.status.state, str(error)))
+        self._complain(error, retrying)
 
     def stop(self, error: str | None = None) -> None:
         self._set_status(self.status.moved_to(STOPPED, error))
@@ -170,15 +189,28 @@ class Feed:
             logger.warning("refused %s, which can load code; to apply it: --allow-key %s", key, key)
 
     def _write_file(self) -> None:
+        # A file with a reload command is its keeper's to replace, after the first write.
+        if not self.file or self.settings.reload_command:
+            return
         if self._file_retry:
             self._file_retry.cancel()
+        variables = self.target.variables
         try:
-            if self._file:
-                self._file.write(self.target.variables)
+            self.file.put(self.file.render(variables))
+            self.written, self.file_failure = self.target, {}
         except CannotWrite as error:
-            self._set_status(self.status.moved_to(self.status.state, str(error)))
-            self._complain(error)
-            self._file_retry = self._loop.call_later(_FILE_RETRY_SECONDS, self._retry_file)
+            if isinstance(error, CannotHold):
+                keys = error.keys
+            else:
+                keys = self.file.changed_keys(self.written.variables, variables)
+                self._file_retry = self._loop.call_later(_FILE_RETRY_SECONDS, self._retry_file)
+            self.file_failure = {
+                "effect": FAILED,
+                "effect_keys": keys,
+                "effect_cause": str(error),
+                "offered_revision": self.target.revision,
+            }
+            self.note_trouble(error, retrying=not isinstance(error, CannotHold))
 
     def _retry_file(self) -> None:
         self._write_file()
@@ -187,7 +219,7 @@ class Feed:
             logger.info("%s is current again", self.settings.write_file)
             self._tell_listeners()
 
-    def _complain(self, error: WatcherError) -> None:
+    def _complain(self, error: WatcherError, retrying: bool = True) -> None:
         text, since = self._complaint
         if str(error) == text and monotonic() - since < _REMINDER_SECONDS:
             return
@@ -196,7 +228,8 @@ class Feed:
         erased = (
             ", the cache is erased" if isinstance(error, Refused) and self.settings.cache else ""
         )
-        logger.log(level, "%s (the last values stay%s; trying again)", error, erased)
+        again = "; trying again" if retrying else ""
+        logger.log(level, "%s (the last values stay%s%s)", error, erased, again)
 
     def _set_status(self, status: Status) -> None:
         if status != self.status:
