@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping
+from functools import cached_property
 from typing import Any
 
+from dns.exception import DNSException
 from pymongo import MongoClient
 from pymongo.client_session import ClientSession
+from pymongo.collection import Collection
 from pymongo.errors import OperationFailure, PyMongoError
 
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable, WatcherError
@@ -39,12 +42,29 @@ class DirectSource:
             self._reader = PublishedReader(settings.app_id, Keyring.parse(settings.app_key))
         except SealError as error:
             raise Misconfigured(f"HYAC_APP_KEY is not valid: {error}") from None
+        self._url = settings.mongo_url
+        # With `connect` off, this checks the URL and looks nothing up.
+        self._open(connect=False).close()
+
+    @cached_property
+    def _client(self) -> MongoClient[dict[str, Any]]:
+        """A mongodb+srv:// URL is looked up here, so a failure is tried again by `follow`."""
+        return self._open(connect=True)
+
+    @cached_property
+    def _collection(self) -> Collection[dict[str, Any]]:
+        return self._client.get_default_database(DEFAULT_DATABASE)[COLLECTION]
+
+    def _open(self, connect: bool) -> MongoClient[dict[str, Any]]:
         try:
-            self._client: MongoClient[dict[str, Any]] = MongoClient(settings.mongo_url, **_OPTIONS)
-        except (PyMongoError, ValueError, OSError):
+            return MongoClient(self._url, connect=connect, **_OPTIONS)
+        except (PyMongoError, ValueError, OSError) as error:
+            if isinstance(cause := error.__cause__ or error.__context__, DNSException):
+                raise Unavailable(
+                    f"DNS has no answer for the host in HYAC_MONGO_URL ({type(cause).__name__})"
+                ) from None
             # The driver's text can quote the URL, and with it the password.
             raise Misconfigured("HYAC_MONGO_URL is not a valid MongoDB URL") from None
-        self._collection = self._client.get_default_database(DEFAULT_DATABASE)[COLLECTION]
 
     def follow(self) -> Generator[Snapshot | Unavailable, None, None]:
         try:
