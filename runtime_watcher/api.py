@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import logging
+import os
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable, WatcherError
+from runtime_watcher.protocol.problems import NO_SUCH_ROUTE, own_problem
+from runtime_watcher.protocol.proxies import proxy_for
 from runtime_watcher.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 3.0
 _MAX_PROBLEM_BYTES = 64 * 1024
@@ -20,6 +27,18 @@ _MAX_ANSWER_BYTES = 16 * 1024 * 1024
 
 class NotSent(Unavailable):
     """No connection was made, so the server cannot have acted."""
+
+
+class _Proxy:
+    """Asked for a tunnel, for http too: a proxy that relays requests may hold a stream back."""
+
+    def __init__(self, address: str) -> None:
+        url = urlsplit(address)
+        if url.scheme != "http" or not url.hostname:
+            raise ValueError
+        self.host, self.port = url.hostname, url.port or 80
+        login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode())
+        self.headers = {"Proxy-Authorization": f"Basic {login.decode()}"} if url.username else {}
 
 
 class Api:
@@ -38,6 +57,13 @@ class Api:
         self._path = f"{prefix}/api/v1/applications/{quote(settings.app_id, safe='')}/"
         self._headers = {"Authorization": f"Bearer {settings.token}", "User-Agent": "hyac-watcher"}
         self._tls = _tls_context(settings.ca_file) if url.scheme == "https" else None
+        # The ways to the server, with the one that worked last in front. None is the direct one.
+        self._ways: list[_Proxy | None] = [None]
+        if address := proxy_for(self.origin, os.environ):
+            try:
+                self._ways.insert(0, _Proxy(address))
+            except ValueError:
+                logger.warning("the proxy is not like http://HOST:PORT, so it is not used")
 
     @contextmanager
     def request(
@@ -68,21 +94,43 @@ class Api:
             raise Unavailable(f"{self.origin} did not answer with JSON") from None
 
     def _connect(self) -> HTTPConnection:
+        """A proxy that is set for the application's own traffic must not cut the watcher off."""
+        ways = self._ways
+        try:
+            return self._connect_by(ways[0])
+        except WatcherError as error:
+            with suppress(WatcherError):
+                for other in ways[1:]:
+                    connection = self._connect_by(other)
+                    way = "through the proxy" if other else "directly, as NO_PROXY can ask"
+                    logger.warning("%s; connecting %s", error, way)
+                    self._ways = ways[::-1]
+                    return connection
+            raise
+
+    def _connect_by(self, proxy: _Proxy | None) -> HTTPConnection:
+        server = self._host, self._port or (443 if self._tls else 80)
+        host, port = (proxy.host, proxy.port) if proxy else server
+        where = f"{self.origin} through the proxy {host}:{port}" if proxy else self.origin
         try:
             connection = (
-                HTTPSConnection(self._host, self._port, timeout=_CONNECT_SECONDS, context=self._tls)
+                HTTPSConnection(host, port, timeout=_CONNECT_SECONDS, context=self._tls)
                 if self._tls
-                else HTTPConnection(self._host, self._port, timeout=_CONNECT_SECONDS)
+                else HTTPConnection(host, port, timeout=_CONNECT_SECONDS)
             )
+            if proxy:
+                connection.set_tunnel(*server, proxy.headers)
             connection.connect()
         except ssl.SSLCertVerificationError as error:
             raise Misconfigured(
-                f"the certificate of {self.origin} is not trusted ({error.verify_message}); "
+                f"the certificate of {where} is not trusted ({error.verify_message}); "
                 "for a private authority, give --ca-file or set HYAC_CA_FILE"
             ) from None
         except OSError as error:
-            raise NotSent(f"cannot reach {self.origin}: {_describe(error)}") from None
-        except (HTTPException, UnicodeError):
+            raise NotSent(f"cannot reach {where}: {_describe(error)}") from None
+        except (HTTPException, UnicodeError) as error:
+            if proxy:
+                raise NotSent(f"cannot reach {where}: {_describe(error)}") from None
             raise Misconfigured("the host in HYAC_URL is not a valid name") from None
         return connection
 
@@ -91,8 +139,8 @@ class Api:
         answer = f"{self.origin} answered {response.status} for application {self._app_id}"
         if response.status >= 500 or response.status in (408, 429):
             return Unavailable(f"{answer}: {detail or response.reason}")
-        # A proxy's own 403 or 404 is no verdict on the token, and must not erase the cache.
-        if not detail:
+        # Another service's 403 or 404 is no verdict on the token, and must not erase the cache.
+        if not detail or detail.startswith(NO_SUCH_ROUTE):
             return Misconfigured(f"{answer}: {response.reason}; check HYAC_URL and any proxy")
         kind = Refused if response.status in (401, 403, 404) else Misconfigured
         return kind(f"{answer}: {detail}")
@@ -106,11 +154,9 @@ def _tls_context(ca_file: str) -> ssl.SSLContext:
 
 
 def _detail(response: HTTPResponse) -> str:
-    """The explanation in an RFC 9457 document, on one line; empty for any other body."""
-    try:
-        return " ".join(json.loads(response.read(_MAX_PROBLEM_BYTES))["detail"].split())
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return ""
+    """The server's own explanation, on one line; empty for any other body."""
+    problem = own_problem(response.status, response.read(_MAX_PROBLEM_BYTES))
+    return " ".join(problem["detail"].split()) if problem else ""
 
 
 def _describe(error: Exception) -> str:

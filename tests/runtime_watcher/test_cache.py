@@ -112,7 +112,7 @@ def test_without_a_sound_cache_the_watcher_gives_up_at_its_timeout(scripted, wat
 def test_only_the_servers_own_refusal_erases_the_cache(scripted, probe, watch, path):
     assert watch(scripted, "--cache", path, "--", "true").wait() == 0
 
-    scripted.answers["stream"] = (404, b"<html>a proxy's page</html>")
+    scripted.answers["stream"] = (404, b'{"detail": "Not Found"}')
     probe(scripted, "--cache", path).stop()
     assert path.exists()
 

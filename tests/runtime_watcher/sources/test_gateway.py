@@ -48,12 +48,20 @@ def test_endless_event_is_refused(chunk):
         list(read_events(itertools.repeat(chunk, 1000)))
 
 
+def as_released(status, code, detail):
+    return {"type": "about:blank", "status": status, "code": code, "detail": detail, "errors": []}
+
+
 @pytest.mark.parametrize(
     ("status", "body", "kind"),
     [
-        (401, {"detail": "x"}, Refused),
-        (403, {"detail": "x"}, Refused),
-        (404, {"detail": "x"}, Refused),
+        (401, as_released(401, "unauthenticated", "The token was revoked."), Refused),
+        (403, as_released(403, "forbidden", "The token is for another application."), Refused),
+        (404, as_released(404, "not-found", "shop is archived."), Refused),
+        (404, as_released(404, "not-found", "There is no such route. Every…"), Misconfigured),
+        (404, b'{"detail": "Not Found"}', Misconfigured),
+        (401, b'{"detail": "Not authenticated"}', Misconfigured),
+        (404, {"type": "about:blank", "title": "", "status": 404, "detail": "x"}, Misconfigured),
         (404, b"<html>", Misconfigured),
         (301, b"", Misconfigured),
         (200, b"<html>", Misconfigured),

@@ -27,6 +27,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.instances, self.reports = {}, []
         self.writes = []
         # For a route, the (status, JSON or bytes) to answer with in place of the usual.
+        # A `detail` alone is sent as the server sends a refusal.
         self.answers = {}
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -113,6 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
             return events.HEARTBEAT
 
     def _answer(self, status, body):
+        if isinstance(body, dict) and body.keys() == {"detail"}:
+            body = {"type": "about:blank", "status": status, "code": "x", "errors": [], **body}
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         with contextlib.suppress(OSError):
             self.send_response(status)
