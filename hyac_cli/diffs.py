@@ -20,10 +20,16 @@ def show(changes: Iterable[Document], indent: str = "", *, stderr: bool = False)
 def _lines(change: Document) -> Iterator[tuple[str, str]]:
     action, key = change["action"], change["key"]
     before, after = _shown(change["before"]), _shown(change["after"])
-    mark, style = _MARKS[action]
-    remarks = _flags(change) + ([] if change["own"] else ["through a group or a reference"])
+    # A server of an earlier release tells neither groups, notes nor what programs get.
+    remarks = [*change.get("notes", ()), *_flags(change), *_programs(change)]
+    remarks += [] if change["own"] else ["through a group or a reference"]
     tail = f"  [{'; '.join(remarks)}]" if remarks else ""
-    if action != "updated":
+    mark, style = _MARKS[action]
+    if action == "added" and change.get("group_before"):
+        yield f"~ {key}={after}{tail}", "yellow"
+    elif action == "deleted" and change.get("group_after"):
+        yield f"~ {key}{tail}", "yellow"
+    elif action != "updated":
         yield f"{mark} {key}={after if action == 'added' else before}{tail}", style
     elif "value" not in change["fields"]:
         yield f"{mark} {key}{tail}", style
@@ -39,6 +45,17 @@ def _shown(value: str | None) -> str:
         return output.MASK
     # Quoted where a difference would otherwise be invisible.
     return value if value and value == value.strip() else f'"{value}"'
+
+
+def _programs(change: Document) -> list[str]:
+    """What programs get, where that is not the value that the line shows."""
+    gets = change.get("gets")
+    if not gets or gets["action"] not in ("added", "updated"):
+        return []
+    on_the_line = change["action"] == "added" or "value" in change["fields"]
+    if on_the_line and gets["after"] == change["after"]:
+        return []
+    return [f"programs get {_shown(gets['after'])}"]
 
 
 def _flags(change: Document) -> list[str]:

@@ -10,6 +10,7 @@ MAX_REASON_LENGTH = 1000
 MAX_DESCRIPTION_LENGTH = 500
 MAX_CHOICES = 50
 MAX_CHOICE_LENGTH = 100
+_NAMES_IN_A_SENTENCE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +64,32 @@ class Change:
     before: Definition | None
     after: Definition | None
     own: bool = True
+    # The groups from which programs have the key, before and after. None if own or absent.
+    group_before: str | None = field(default=None, compare=False)
+    group_after: str | None = field(default=None, compare=False)
+    # The same key with groups merged and templates expanded. A plan has it; it is never stored.
+    resolved: "Change | None" = field(default=None, compare=False)
 
     @property
     def action(self) -> str:
         return "added" if not self.before else "updated" if self.after else "deleted"
+
+    @property
+    def value_differs(self) -> bool:
+        return (self.before and self.before.value) != (self.after and self.after.value)
+
+    @property
+    def reaches_programs(self) -> bool:
+        """A value from another place counts even if equal, or a guess at a secret could be seen."""
+        moved = self.group_before != self.group_after
+        return moved or self.value_differs or bool(self.resolved and self.resolved.value_differs)
+
+    @property
+    def empties(self) -> bool:
+        """Whether programs get an empty value in the place of another."""
+        after = (self.resolved or self).after
+        replaces = bool(self.before or self.group_before) and self.reaches_programs
+        return bool(replaces and after and not after.value)
 
     @property
     def is_expansion(self) -> bool:
@@ -110,6 +133,13 @@ class ChangeSet:
             {key: Edit.to(definition) for key, definition in wanted.items() if definition},
             frozenset(key for key, definition in wanted.items() if not definition),
         )
+
+
+def listed(names: Iterable[str]) -> str:
+    """Keys or applications, for a sentence that stays short."""
+    found = sorted(names)
+    more = len(found) - _NAMES_IN_A_SENTENCE
+    return ", ".join(found[:_NAMES_IN_A_SENTENCE]) + (f" and {more} more" if more > 0 else "")
 
 
 def shown_key(key: str) -> str:

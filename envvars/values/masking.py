@@ -1,9 +1,18 @@
 """Changes as anybody with a role may see them. Every diff, preview and conflict comes from here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envvars.values.changes import FLAGS, Change, Definition
+
+
+@dataclass(frozen=True)
+class Gets:
+    """What a running program sees of a change, with groups merged and templates expanded."""
+
+    action: str  # added, updated, deleted or unchanged
+    before: str | None
+    after: str | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,13 @@ class MaskedChange:
     fields: list[str]
     # For each flag that differs from before, or from its default: {"before", "after"}.
     flags: dict[str, dict[str, object]]
+    # The groups from which programs have the key. None if it is the application's own, or absent.
+    group_before: str | None
+    group_after: str | None
+    # What neither `action` nor a masked value would tell, in words.
+    notes: list[str]
+    # Only for a change that has just been planned, and is not committed.
+    gets: Gets | None = None
 
 
 def mask(change: Change, concealed: bool = False) -> MaskedChange:
@@ -32,7 +48,7 @@ def mask(change: Change, concealed: bool = False) -> MaskedChange:
         for name in FLAGS
         if after and getattr(old, name) != getattr(after, name)
     }
-    value_differs = bool(before and after and before.value != after.value)
+    value_differs = bool(after) and change.value_differs
     return MaskedChange(
         change.key,
         change.action,
@@ -42,7 +58,23 @@ def mask(change: Change, concealed: bool = False) -> MaskedChange:
         change.own,
         [*["value"] * value_differs, *flags] if before else [],
         flags,
+        change.group_before,
+        change.group_after,
+        notes(change),
     )
+
+
+def notes(change: Change) -> list[str]:
+    """These compare no values, so they confirm nobody's guess at a secret."""
+    old, new = change.group_before, change.group_after
+    found = []
+    if old and old != new and change.after:
+        found.append(f"Replaces the value from {old}" + (f" with that from {new}" if new else ""))
+    elif new and not change.after:
+        found.append(f"Falls back to the value from {new}")
+    if change.empties:
+        found.append("Becomes empty")
+    return found
 
 
 def mask_pending(
@@ -55,4 +87,16 @@ def mask_pending(
         # An expanded template may hold the value whose flag is being changed beside it.
         return concealed(change) or change.makes_plain or (turning and change.is_expansion)
 
-    return [mask(change, hidden(change)) for change in changes]
+    hiding = [hidden(change) for change in changes]
+    hides_any = turning or any(hiding)
+    return [
+        replace(mask(change, hide), gets=_gets(change, hide, hides_any))
+        for change, hide in zip(changes, hiding, strict=True)
+    ]
+
+
+def _gets(change: Change, concealed: bool, conceal_expansions: bool) -> Gets | None:
+    if not (resolved := change.resolved):
+        return None
+    shown = mask(resolved, concealed or (conceal_expansions and resolved.is_expansion))
+    return Gets(shown.action if change.reaches_programs else "unchanged", shown.before, shown.after)

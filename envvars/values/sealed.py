@@ -2,17 +2,24 @@
 
 import hmac
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from django.conf import settings
 
+from applications.errors import Invalid
 from applications.mongo.database import Document
 from envvars.models.head import FrozenHead
 from envvars.values.changes import FLAGS, Change, ChangeSet, Definition, Edit
 from runtime_watcher.sealing import Keyring
 
+# A revision or a waiting change is one document, and MongoDB takes none above 16 MiB.
+MAX_RECORD_BYTES = 15 * 1024 * 1024
+_BYTES_AROUND_A_CHANGE = 250
+_BYTES_AROUND_A_DEFINITION = 200
+_BYTES_AROUND_A_CHOICE = 9
 _DEFAULTS = Definition("")
 _CHANGE_SET_VERSION = 1
 # No variable can have this name, so a value can never pass for a change set.
@@ -56,12 +63,15 @@ class Vault:
         return Definition(self.open(key, stored["value"]), **_flags(stored))
 
     def seal_change(self, change: Change) -> Document:
-        return {
+        stored: Document = {
             "key": change.key,
             "own": change.own,
             "before": change.before and self.seal_definition(change.key, change.before),
             "after": change.after and self.seal_definition(change.key, change.after),
         }
+        if change.group_before or change.group_after:
+            stored["groups"] = [change.group_before, change.group_after]
+        return stored
 
     def open_change(self, stored: Document) -> Change:
         key, before, after = stored["key"], stored["before"], stored["after"]
@@ -70,11 +80,14 @@ class Vault:
             self.open_definition(key, before) if before else None,
             self.open_definition(key, after) if after else None,
             stored["own"],
+            *stored.get("groups", ()),
         )
 
     def seal_change_set(self, change_set: ChangeSet) -> str:
         """For a change set that waits: in a proposal, a schedule or a rollout."""
-        return self.seal(_CHANGE_SET_NAME, json.dumps(plain(change_set), ensure_ascii=False))
+        sealed = self.seal(_CHANGE_SET_NAME, json.dumps(plain(change_set), ensure_ascii=False))
+        check_record_size(len(sealed))
+        return sealed
 
     def open_change_set(self, sealed: str) -> ChangeSet:
         data = json.loads(self.open(_CHANGE_SET_NAME, sealed))
@@ -93,6 +106,28 @@ class Vault:
 def plain(change_set: ChangeSet) -> Document:
     """A change set as JSON data, values included."""
     return {**asdict(change_set), "unset": sorted(change_set.unset), "version": _CHANGE_SET_VERSION}
+
+
+def stored_size(changes: Iterable[Change]) -> int:
+    """At least the bytes that these take in a revision, without the work of sealing them."""
+    size = 0
+    for change in changes:
+        # A revision also lists the key, twice at most.
+        size += _BYTES_AROUND_A_CHANGE + 3 * len(change.key)
+        for side in filter(None, (change.before, change.after)):
+            size += _BYTES_AROUND_A_DEFINITION + len(side.value.encode()) * 4 // 3
+            size += len("".join([side.description, *side.choices]).encode())
+            size += _BYTES_AROUND_A_CHOICE * len(side.choices)
+    return size
+
+
+def check_record_size(size: int) -> None:
+    if size > MAX_RECORD_BYTES:
+        cause = (
+            f"with the values, descriptions and choices from before and after, this change takes "
+            f"{size} bytes to record, and the most is {MAX_RECORD_BYTES}. Make it in parts"
+        )
+        raise Invalid({"set": cause})
 
 
 def _flags(stored: Document) -> dict[str, Any]:

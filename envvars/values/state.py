@@ -15,7 +15,7 @@ from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Variable
 from envvars.models.head import FrozenHead
-from envvars.values.changes import Definition, Variables
+from envvars.values.changes import Change, Definition, Variables
 from envvars.values.resolve import resolve
 from envvars.values.sealed import Vault
 
@@ -32,15 +32,24 @@ class Contents:
     resolved: Variables = field(default_factory=dict)
 
     def source(self, key: str) -> str | None:
-        """The group that `key` comes from, or None if it is the application's own."""
+        """The group that `key` comes from, or None if it is the application's own, or absent."""
         if key in self.own:
             return None
-        return next(name for name in reversed([*self.groups]) if key in self.groups[name])
+        return next((name for name in reversed([*self.groups]) if key in self.groups[name]), None)
 
     def definition(self, key: str) -> Definition:
         """The variable as it was typed, here or in its group."""
         source = self.source(key)
         return self.groups[source][key] if source else self.own[key]
+
+    def change_to(self, after: "Contents", key: str) -> Change:
+        """The one description of what becomes of a key, which every review and diff shows."""
+        resolved = Change(key, self.resolved.get(key), after.resolved.get(key), own=False)
+        typed = Change(key, self.own.get(key), after.own.get(key))
+        told = resolved if typed.before == typed.after else typed
+        return Change(
+            key, told.before, told.after, told.own, self.source(key), after.source(key), resolved
+        )
 
 
 @dataclass(frozen=True)

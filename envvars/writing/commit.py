@@ -12,10 +12,10 @@ from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import mask, mask_pending
 from envvars.values.state import State
-from envvars.writing import conflicts, receipts, review_gate, rollout_guard
+from envvars.writing import cautions, conflicts, receipts, review_gate
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects
-from envvars.writing.outcome import Affected, Outcome
+from envvars.writing.outcome import Affected, Outcome, Overriding
 from envvars.writing.turns import turn
 
 
@@ -97,14 +97,22 @@ def preview(
     visible = access.permitted_pks(actor) if members else None
     known = [member for member in members if visible is None or member.state.head.pk in visible]
     seen = [member for member in known if member.makes_revision]
-    overtaken = [first] if rollout_guard.overtaken(first, change_set) else []
-    overtaken += [member for member in known if rollout_guard.overtaken(member, ChangeSet())]
+    overridden = {m.state.application.app_id: cautions.overridden_keys(first, m) for m in members}
+    overriding = [
+        Overriding(app_id, overridden[app_id])
+        for app_id in (member.state.application.app_id for member in known)
+        if overridden[app_id]
+    ]
+    overriding_unseen = sum(map(bool, overridden.values())) - len(overriding)
     return Outcome(
         first.state.head.revision,
         first.state.head.epoch,
         mask_pending(first.plan.changes),
-        first.plan.warnings
-        + [f"This aborts the rollout in {effect.state.application}." for effect in overtaken],
+        [
+            *cautions.of_application(first, change_set),
+            *cautions.of_members(known),
+            *cautions.of_overriding(overriding, overriding_unseen),
+        ],
         needs_review=any(gate.state.head.pk not in approved for gate in review_gate.gates(planned)),
         affected=[
             Affected(
@@ -116,6 +124,8 @@ def preview(
             for member in seen
         ],
         affected_unseen=len(reached) - len(seen),
+        overriding=overriding,
+        overriding_unseen=overriding_unseen,
     )
 
 

@@ -1,12 +1,12 @@
 """Refusing a change set whose author had not seen a later change of the same key."""
 
-from collections.abc import Collection
-from dataclasses import asdict
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, replace
 
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
 from envvars.models import Revision
-from envvars.values.changes import Change, ChangeSet, Definition
+from envvars.values.changes import Change, ChangeSet, Definition, Edit
 from envvars.values.masking import mask_pending
 from envvars.values.state import State
 from envvars.writing.plan import touched
@@ -39,18 +39,42 @@ def check(state: State, change_set: ChangeSet) -> None:
 
 def changed_since(state: State, base: int, keys: Collection[str]) -> dict[str, tuple[int, str]]:
     """Of these own variables, those changed after `base`, with the last revision and its actor."""
+    rows = _last_changes(state, base, keys, number="$number", actor="$actor")
+    return {row["_id"]: (row["number"], row["actor"]) for row in rows}
+
+
+def with_deleted_restored(state: State, change_set: ChangeSet) -> ChangeSet:
+    """An edit of a variable that was deleted after the base brings it back, flags and all."""
+    base, absent = change_set.base_revision, change_set.set.keys() - state.contents.own.keys()
+    if base is None or base >= state.head.revision or not absent:
+        return change_set
+    edits = dict(change_set.set)
+    for row in _last_changes(state, base, absent, definition="$changes.before"):
+        key = row["_id"]
+        deleted = state.vault.open_definition(key, row["definition"])
+        wanted = edits[key].on(deleted)
+        # Clearing the flag is an audited reveal only while the variable exists.
+        stays_secret = deleted.secret and edits[key].value is None
+        edits[key] = Edit.to(replace(wanted, secret=wanted.secret or stays_secret))
+    return replace(change_set, set=edits)
+
+
+def leaving_alone(state: State, change_set: ChangeSet, key: str) -> ChangeSet:
+    """The change set that does all the same, but nothing to this key."""
+    deleted = touched(state.contents, change_set) - change_set.set.keys()
+    edits = {other: edit for other, edit in change_set.set.items() if other != key}
+    return replace(change_set, set=edits, unset=frozenset(deleted - {key}), prune=False)
+
+
+def _last_changes(
+    state: State, base: int, keys: Collection[str], **fields: str
+) -> Iterable[database.Document]:
+    last = {name: {"$last": path} for name, path in fields.items()}
     pipeline: list[database.Document] = [
         {"$match": {"application_id": state.head.pk, "number": {"$gt": base}}},
         {"$sort": {"number": 1}},
         {"$unwind": "$changes"},
         {"$match": {"changes.own": True, "changes.key": {"$in": list(keys)}}},
-        {
-            "$group": {
-                "_id": "$changes.key",
-                "number": {"$last": "$number"},
-                "actor": {"$last": "$actor"},
-            }
-        },
+        {"$group": {"_id": "$changes.key", **last}},
     ]
-    rows = database.collection(Revision).aggregate(pipeline, session=database.session())
-    return {row["_id"]: (row["number"], row["actor"]) for row in rows}
+    return database.collection(Revision).aggregate(pipeline, session=database.session())

@@ -14,6 +14,14 @@ class Affected:
 
 
 @dataclass(frozen=True)
+class Overriding:
+    """An attached application that has these of a group's changed keys from elsewhere."""
+
+    app_id: str
+    keys: list[str]
+
+
+@dataclass(frozen=True)
 class Outcome:
     # The new revision; the current one if nothing changed, or nothing has yet.
     revision: int
@@ -27,3 +35,5 @@ class Outcome:
     # For a group. Applications in which the actor has no role are only counted.
     affected: list[Affected] = field(default_factory=list)
     affected_unseen: int = 0
+    overriding: list[Overriding] = field(default_factory=list)
+    overriding_unseen: int = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from applications.errors import Invalid
-from envvars.values import changes
+from envvars.values import changes, sealed
 from envvars.values.changes import Change, ChangeSet, Definition, Edit, Variables, shown_key
 from envvars.values.resolve import resolve
 from envvars.values.state import Contents
@@ -16,7 +16,6 @@ from runtime_watcher.protocol import limits
 class Plan:
     after: Contents
     changes: list[Change]
-    warnings: list[str]
 
 
 def plan(
@@ -31,20 +30,15 @@ def plan(
     if groups or any([definition.template for definition in own.values()]):  # noqa: C419
         _check_size(after.resolved)
 
-    found = {
-        key: Change(key, before.own.get(key), own.get(key))
-        for key in touched(before, change_set)
-        if before.own.get(key) != own.get(key)
-    }
+    edited = {key for key in touched(before, change_set) if before.own.get(key) != own.get(key)}
     differing = _differing(before.resolved, after.resolved)
-    for key in differing - found.keys():
-        found[key] = Change(key, before.resolved.get(key), after.resolved.get(key), own=False)
     _refuse(
         (key, type_problem(after.resolved[key]))
         for key in sorted(differing & after.resolved.keys())
     )
-    ordered = [found[key] for key in sorted(found)]
-    return Plan(after, ordered, list(_warnings(change_set, ordered, after)))
+    found = [before.change_to(after, key) for key in sorted(edited | differing)]
+    sealed.check_record_size(sealed.stored_size(found))
+    return Plan(after, found)
 
 
 def touched(before: Contents, change_set: ChangeSet) -> set[str]:
@@ -123,12 +117,3 @@ def _check_size(variables: Variables) -> None:
 def _refuse(causes: Iterator[tuple[str, str | None]]) -> None:
     if fields := {key: cause for key, cause in causes if cause}:
         raise Invalid(fields)
-
-
-def _warnings(change_set: ChangeSet, found: list[Change], after: Contents) -> Iterator[str]:
-    for change in found:
-        if change.own and change.after and limits.loads_code(change.key):
-            yield f"{change.key} can load code, so only watchers with --allow-key will apply it."
-    for key in sorted(change_set.unset):
-        if key in after.resolved:
-            yield f"{key} stays set, by the group {after.source(key)}."

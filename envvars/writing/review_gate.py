@@ -8,9 +8,10 @@ from applications import access, audit
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
+from applications.mongo import database
 from applications.mongo.database import Batch
 from envvars.models import Proposal, Webhook
-from envvars.values.changes import ChangeSet
+from envvars.values.changes import Change, ChangeSet
 from envvars.writing import outbox, waiting
 from envvars.writing.effects import Effect
 
@@ -29,10 +30,16 @@ def fingerprint(planned: Sequence[Effect]) -> str:
 
 def _described(effect: Effect) -> list[Any]:
     after, changes = effect.plan.after, effect.plan.changes
-    described = [effect.state.application.app_id, [*after.groups], [*map(asdict, changes)]]
+    described = [effect.state.application.app_id, [*after.groups], [*map(_typed, changes)]]
     # Deleting an own variable uncovers a group's, which needs no review to change while hidden.
     uncovered = [c.key for c in changes if not c.after and c.key in after.resolved]
     return described + [asdict(after.definition(key)) for key in uncovered]
+
+
+def _typed(change: Change) -> dict[str, Any]:
+    """Open proposals hold a digest of exactly these fields, so they can never be added to."""
+    before, after = (side and asdict(side) for side in (change.before, change.after))
+    return {"key": change.key, "before": before, "after": after, "own": change.own}
 
 
 def propose(
@@ -46,6 +53,8 @@ def propose(
     intent = intent or {"kind": Proposal.Intent.CHANGE.value}
     if not actor.user_id:
         raise Conflict(f"{state.application} needs review, so a person must propose this change.")
+    # Or proposals that are made at once would each miss the others, and pass the limit together.
+    database.hold(state.application)
     open_ones = Proposal.objects.filter(application=state.application, state=Proposal.State.OPEN)
     change_set = replace(change_set, base_revision=state.head.revision)
     for earlier in open_ones.filter(user_id=actor.user_id, fingerprint=digest):

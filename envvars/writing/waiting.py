@@ -13,8 +13,8 @@ from applications.actors import Actor, Origin
 from applications.errors import NotFound
 from applications.models import Application
 from envvars.models.waiting import WaitingChange
-from envvars.values import history
-from envvars.values.changes import ChangeSet
+from envvars.values import history, sealed
+from envvars.values.changes import Change, ChangeSet
 from envvars.values.masking import MaskedChange, mask_pending
 from envvars.values.past_secrets import PastSecrets
 from envvars.writing.effects import Effect
@@ -24,10 +24,16 @@ M = TypeVar("M", bound=Model)
 
 def fields(actor: Actor, change_set: ChangeSet, effect: Effect) -> dict[str, Any]:
     """The fields of a new WaitingChange."""
-    vault = effect.state.vault
+    vault, own = effect.state.vault, effect.state.contents.own
+    kept = seal(change_set, effect)
+    # A schedule that holds values also keeps the way back, and a proposal may become one.
+    way_back = ChangeSet.reaching((key, own.get(key)) for key in (*change_set.set, *change_set.unset))
+    sealed.check_record_size(
+        len(kept) + len(vault.seal_change_set(way_back)) + sealed.stored_size(effect.plan.changes)
+    )
     return {
         "application": effect.state.application,
-        "change_set": seal(change_set, effect),
+        "change_set": kept,
         "preview": [vault.seal_change(change) for change in effect.plan.changes],
         "keys": sorted({*change_set.set, *change_set.unset, *(c.key for c in effect.plan.changes)}),
         "reason": change_set.reason,
@@ -53,11 +59,15 @@ def author(row: WaitingChange, origin: Origin | None = None) -> Actor:
 
 
 def previews(application: Application, rows: Sequence[WaitingChange]) -> list[list[MaskedChange]]:
-    """Each row's changes. A key that has ever been secret is masked, for it may be this value."""
+    """Each row's changes, as they were when it was made."""
     vault = history.vault_of(application)
-    opened = [[*map(vault.open_change, row.preview)] for row in rows]
-    past_secrets = PastSecrets(application, chain.from_iterable(opened))
-    return [mask_pending(changes, past_secrets.conceals) for changes in opened]
+    return masked(application, [[*map(vault.open_change, row.preview)] for row in rows])
+
+
+def masked(application: Application, waiting: Sequence[list[Change]]) -> list[list[MaskedChange]]:
+    """A key that has ever been secret is masked, for it may be this value."""
+    past_secrets = PastSecrets(application, chain.from_iterable(waiting))
+    return [mask_pending(changes, past_secrets.conceals) for changes in waiting]
 
 
 def pick(rows: QuerySet[M], row_id: str) -> M:

@@ -1,7 +1,6 @@
 """The editor. Its draft is the page's own rows (static/panel/editor.js), and only there."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -118,7 +117,7 @@ class Draft(ApplicationPage):
             raise problems.invalid(error) from None
         rows = reading.listing(self.actor, self.app_id).rows
         change_set = _kept_secret(change_set_of(draft.validated_data), rows)
-        return preview.begin(self, change_set, warnings=list(_stray_spaces(change_set)))
+        return preview.begin(self, change_set)
 
 
 def _kept_secret(change_set: ChangeSet, rows: list[Row]) -> ChangeSet:
@@ -131,10 +130,3 @@ def _kept_secret(change_set: ChangeSet, rows: list[Row]) -> ChangeSet:
         if row.secret and row.raw is not None and "${" not in edit.value:
             edits[row.key] = replace(edit, secret=True)
     return replace(change_set, set=edits)
-
-
-def _stray_spaces(change_set: ChangeSet) -> Iterator[str]:
-    """A slip of the Enter key or of a paste, which a masked diff would not show."""
-    for key, edit in change_set.set.items():
-        if edit.value and edit.value != edit.value.strip() and "\n" not in edit.value.strip():
-            yield f"The value of {key} starts or ends with a space or a line break."

@@ -108,6 +108,12 @@ def change_set_of(body: Mapping[str, Any]) -> ChangeSet:
     )
 
 
+class GetsSerializer(serializers.Serializer[Any]):
+    action = serializers.CharField(help_text="One of added, updated, deleted, unchanged.")
+    before = serializers.CharField(allow_null=True, help_text="Null if absent or secret.")
+    after = serializers.CharField(allow_null=True, help_text="Null if absent or secret.")
+
+
 class ChangeSerializer(serializers.Serializer[Any]):
     key = serializers.CharField()
     action = serializers.ChoiceField(["added", "updated", "deleted"])
@@ -117,6 +123,15 @@ class ChangeSerializer(serializers.Serializer[Any]):
     own = serializers.BooleanField(help_text="False if a group or a reference caused it.")
     fields = serializers.ListField(child=serializers.CharField())  # type: ignore[assignment]
     flags = serializers.DictField()
+    group_before = serializers.CharField(allow_null=True, help_text="Null if own or absent.")
+    group_after = serializers.CharField(allow_null=True, help_text="Null if own or absent.")
+    notes = serializers.ListField(
+        child=serializers.CharField(), help_text="Such as 'Becomes empty', also of a secret."
+    )
+    gets = GetsSerializer(
+        allow_null=True,
+        help_text="In a dry run or an open proposal: what running programs would see.",
+    )
 
 
 class AffectedSerializer(serializers.Serializer[Any]):
@@ -124,6 +139,11 @@ class AffectedSerializer(serializers.Serializer[Any]):
     revision = serializers.IntegerField()
     keys = serializers.ListField(child=serializers.CharField())
     protected = serializers.BooleanField()
+
+
+class OverridingSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField()
+    keys = serializers.ListField(child=serializers.CharField())
 
 
 class OutcomeSerializer(serializers.Serializer[Any]):
@@ -136,6 +156,10 @@ class OutcomeSerializer(serializers.Serializer[Any]):
     proposal = serializers.CharField(allow_null=True)
     affected = AffectedSerializer(many=True)
     affected_unseen = serializers.IntegerField()
+    overriding = OverridingSerializer(
+        many=True, help_text="For a group: the applications that these keys' changes do not reach."
+    )
+    overriding_unseen = serializers.IntegerField()
 
 
 OUTCOMES = {200: OutcomeSerializer, 202: OutcomeSerializer}
