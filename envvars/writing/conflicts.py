@@ -27,7 +27,8 @@ def check(state: State, change_set: ChangeSet) -> None:
         current, edit = state.contents.own.get(key), change_set.set.get(key)
         wanted = edit.on(current or Definition("")) if edit else None
         shown = asdict(mask_pending([Change(key, current, wanted)])[0])
-        conflicts.append({**shown, "revision": revision, "actor": actor})
+        absent = {"deleted": not current, "wanted_deleted": not wanted}
+        conflicts.append({**shown, **absent, "revision": revision, "actor": actor})
     causes = {c["key"]: f"{c['actor']} changed it in revision {c['revision']}" for c in conflicts}
     raise Conflict(
         f"Changed since revision {base}: {', '.join(causes)}. Nothing was changed.",

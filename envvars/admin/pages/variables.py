@@ -37,7 +37,11 @@ class Variables(ApplicationPage):
     def context(self) -> dict[str, Any]:
         listing = reading.listing(self.actor, self.app_id)
         text = SearchForm(self.request.GET).text().lower()
-        page = self.paged([row for row in listing.rows if _matches(row, text)])
+        # The editor asks for one key to see whether it exists, and how it is stored by now.
+        key = self.request.GET.get("key")
+        page = self.paged(
+            [row for row in listing.rows if key in (None, row.key) and _matches(row, text)]
+        )
         return {
             "listing": listing,
             "page": page,
@@ -95,6 +99,7 @@ class Paste(ApplicationPage):
         if given := [key for key in parsed.variables if key not in values]:
             warnings.append(f"Left as a template or a group already gives it: {', '.join(given)}.")
         context = self.frame_context() | {
+            "listing": listing,
             "rows": [_editable(row) for row in listing.rows if row.key in values],
             "values": list(values.items()),
             "warnings": warnings,

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
@@ -19,9 +20,11 @@ from applications.access import Permission
 from applications.errors import Forbidden, Invalid, NotFound, Refusal
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
+from envvars.values.state import State
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form, ReasonField, show_refusal
 from envvars.web.panel.views import ApplicationPage
+from envvars.writing import conflicts
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 
@@ -49,6 +52,21 @@ class Options:
     dry_run: bool = False
 
 
+class SettlingForm(Form):
+    reason = ReasonField()
+    base_revision = forms.IntegerField(min_value=0, required=False)
+    # "Keep mine" accepts the conflicts up to the revision that was shown, and no later one.
+    again = forms.IntegerField(min_value=0, required=False)
+
+    def options(self) -> Options:
+        self.is_valid()
+        given = self.cleaned_data
+        base = given.get("again") or given.get("base_revision")
+        if base is None:
+            raise Invalid({"review": "it names no revision; start it again"})
+        return Options(self.data.get("reason", ""), base)
+
+
 class PreviewPage(ApplicationPage):
     """GET previews `write`, and POST carries it out. The query string is kept between them."""
 
@@ -61,6 +79,7 @@ class PreviewPage(ApplicationPage):
     warnings: Sequence[str] = ()
     # Whether a conflict can be settled by reviewing again, against the latest revision.
     can_insist = True
+    can_take_theirs = False
     conflict_advice = ""
     wanted_label = "Yours"
 
@@ -68,20 +87,28 @@ class PreviewPage(ApplicationPage):
         raise NotImplementedError
 
     def context(self) -> dict[str, Any]:
-        return {"action": self.request.get_full_path(), "cancel": self.url(self.tab)}
+        return {
+            "action": self.request.get_full_path(),
+            "cancel": self.url(self.tab),
+            "csrf_cookie": settings.CSRF_COOKIE_NAME,
+        }
 
     def get(self, request: HttpRequest) -> HttpResponse:
         return self.preview(Options())
 
     def post(self, request: HttpRequest) -> HttpResponse:
         form = PreviewForm(request.POST)
-        if "again" in request.POST:
-            return self.preview(Options(reason=request.POST.get("reason", "")))
+        if "again" in request.POST or "theirs" in request.POST:
+            return self.settle(SettlingForm(request.POST).options())
         valid = form.is_valid()
         options = Options(**form.cleaned_data)
         if not valid:
             return self.preview(options, form, 400)
         return self.publish(options, form)
+
+    def settle(self, options: Options) -> HttpResponse:
+        """Review again, after a choice on the page of a conflict."""
+        return self.preview(options)
 
     def publish(self, options: Options, form: forms.Form) -> HttpResponse:
         try:
@@ -107,7 +134,7 @@ class PreviewPage(ApplicationPage):
         except (Forbidden, NotFound):
             raise
         except Refusal as refusal:
-            return self.render(refusal.status, refusal=refusal, reason=options.reason)
+            return self.render(refusal.status, refusal=refusal, options=options)
         initial = {
             "reason": options.reason,
             "base_revision": outcome.revision,
@@ -120,18 +147,30 @@ class PublishPage(PreviewPage):
     """Reviews a change set that travels in the form: sealed, and signed for this person."""
 
     http_method_names = ["post"]
+    can_take_theirs = True
 
-    @cached_property
-    def change_set(self) -> ChangeSet:
+    change_set: ChangeSet
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        signed = request.POST.get("pending", "")
         try:
-            sealed = self._signer().unsign(self.request.POST.get("pending", ""), _PENDING_SECONDS)
+            pending = self._signer().unsign_object(signed, max_age=_PENDING_SECONDS)
         except signing.BadSignature:
             raise Invalid({"review": "it has expired; go back and start it again"}) from None
-        return states.load(self.application).vault.open_change_set(sealed)
+        self.heading, self.warnings = pending["heading"], pending["warnings"]
+        self.change_set = self._state.vault.open_change_set(pending["change_set"])
+        return super().post(request)
 
-    def check(self) -> None:
-        super().check()
-        _ = self.change_set
+    def settle(self, options: Options) -> HttpResponse:
+        if key := self.request.POST.get("theirs"):
+            self.change_set = conflicts.leaving_alone(self._state, self.change_set, key)
+        return super().settle(options)
+
+    def preview(
+        self, options: Options, form: forms.Form | None = None, status: int = 200
+    ) -> HttpResponse:
+        self.change_set = conflicts.with_deleted_restored(self._state, self._reviewed(options))
+        return super().preview(options, form, status)
 
     def write(self, options: Options) -> Outcome:
         return commit(
@@ -165,12 +204,20 @@ class PublishPage(PreviewPage):
         return self.preview(options, form, 400)
 
     def context(self) -> dict[str, Any]:
-        sealed = states.load(self.application).vault.seal_change_set(self.change_set)
+        pending = {
+            "change_set": self._state.vault.seal_change_set(self.change_set),
+            "heading": self.heading,
+            "warnings": list(self.warnings),
+        }
         return super().context() | {
             "action": self.url("publish"),
-            "pending": self._signer().sign(sealed),
+            "pending": self._signer().sign_object(pending, compress=True),
             "methods": self._methods,
         }
+
+    @property
+    def _state(self) -> State:
+        return states.load(self.application)
 
     @cached_property
     def _methods(self) -> list[tuple[registry.PublishMethod, forms.Form]]:
@@ -192,7 +239,7 @@ class PublishPage(PreviewPage):
         return replace(self.change_set, reason=options.reason, base_revision=options.base_revision)
 
     def _signer(self) -> signing.TimestampSigner:
-        return signing.TimestampSigner(salt=f"review:{self.actor.user_id}:{self.application.pk}")
+        return signing.TimestampSigner(salt=f"review-step:{self.actor.user_id}:{self.application.pk}")
 
 
 def begin(

@@ -3,6 +3,7 @@
 import * as draft from "./draft.js";
 import { failure, part, request } from "./fragments.js";
 import { confirmed, on } from "./panel.js";
+import { banner, post, present, showFailure } from "./review.js";
 import { Variable } from "./variable.js";
 
 const FILTER_PAUSE_MS = 150;
@@ -10,56 +11,44 @@ const FILTER_PAUSE_MS = 150;
 const notices = document.getElementById("notices");
 const reviewDialog = document.getElementById("review-dialog");
 const pasteDialog = document.getElementById("paste");
+const warningsOfPastes = () => [...notices.querySelectorAll(".banner.warning")];
 let leaving = false;
-
-function post(url, fields, body = new FormData()) {
-  for (const [name, value] of Object.entries(fields)) body.set(name, value);
-  body.set("csrfmiddlewaretoken", csrfToken());
-  return request(url, { method: "POST", body });
-}
-
-// From the cookie, which stays right if the operator has had to log in again in another tab.
-function csrfToken() {
-  const name = `${document.getElementById("editor").dataset.csrfCookie}=`;
-  const cookie = document.cookie.split("; ").find((pair) => pair.startsWith(name));
-  return cookie?.slice(name.length) ?? "";
-}
-
-function banner(text, tone) {
-  const element = document.createElement("div");
-  return Object.assign(element, { className: `banner ${tone}`, textContent: text });
-}
 
 /** Do `work`, and show any failure where the operator is looking. The draft is never lost. */
 async function attempt(work) {
   try {
     await work();
   } catch (error) {
-    const place = document.querySelector("dialog[open] .card-body") ?? notices;
-    place.querySelector(".banner.danger")?.remove();
-    place.prepend(banner(error.message, "danger"));
-    place.firstChild.role = "alert";
-    place.firstChild.scrollIntoView({ block: "nearest" });
+    showFailure(error, document.querySelector("dialog[open] .card-body") ?? notices);
   }
   draft.showCount();
 }
 
-function showReview(answer) {
-  if (answer.location) {
-    leaving = true;
-    location.assign(answer.location);
-    return;
-  }
-  const form = part(answer, "review");
-  const refused = [...form.querySelectorAll("[data-refused]")];
-  const causes = new Map(refused.map((item) => [item.dataset.refused, item.lastChild.textContent]));
-  for (const row of draft.edited()) row.show(causes.get(row.key));
-  reviewDialog.replaceChildren(form);
-  if (!reviewDialog.open) reviewDialog.showModal();
-  const first = form.querySelector("[aria-invalid], [name=reason][type=text], [data-close]");
-  // The warnings and the top of a long diff come first.
-  first.focus({ preventScroll: true });
-  reviewDialog.scrollTop = 0;
+/** A listing with only this key's row, as it is stored now, or with none. */
+async function lookUp(key) {
+  return part(await request(`?${new URLSearchParams({ key })}`), "listing");
+}
+
+/** The page knows only its own rows, and a new one must not write over another. */
+async function checkKey(row) {
+  const { key } = row;
+  if (key && !row.keyIsChecked) draft.showExisting(row, key, await lookUp(key));
+}
+
+/** Drop a row's edit, and show what is stored now. Returns the row that is left, if any. */
+async function undo(row) {
+  const { key } = row;
+  row.reset();
+  return draft.refresh(row, await lookUp(key));
+}
+
+/** The review of the draft, including what is typed while the server is being asked. */
+async function askForReview(reason) {
+  for (const row of draft.edited().filter(({ isNew }) => isNew)) await checkKey(row);
+  const sent = draft.changeSet();
+  const answer = await post("draft/", { draft: JSON.stringify({ ...sent, reason }) });
+  const unchanged = JSON.stringify(sent) === JSON.stringify(draft.changeSet());
+  return unchanged ? document.adoptNode(part(answer, "review")) : askForReview(reason);
 }
 
 const actions = {
@@ -73,9 +62,13 @@ const actions = {
     document.querySelector("[data-act=add]").focus({ preventScroll: true });
     row.element.querySelector("[data-act=reset]")?.focus();
   },
-  reset(button) {
-    Variable.of(button).reset();
-    Variable.of(button).field("value").focus();
+  async reset(button) {
+    const row = Variable.of(button);
+    const undone = undo(row);
+    row.field("value").focus();
+    draft.showCount();
+    const fresh = await undone;
+    if (document.activeElement === document.body) fresh?.field("value").focus();
   },
   options(button) {
     Variable.of(button).toggleOptions();
@@ -87,8 +80,24 @@ const actions = {
     if (!answer.ok) throw failure(answer);
     row.reveal(answer.data);
   },
+  async copy(button) {
+    const [row, label] = [Variable.of(button), button.querySelector("span")];
+    try {
+      await navigator.clipboard.writeText(row.revealedValue);
+      label.textContent = "Copied";
+    } catch {
+      // There is no clipboard on a page that is served over plain HTTP.
+      row.selectRevealed();
+      label.textContent = "Selected";
+    }
+    setTimeout(() => (label.textContent = "Copy"), 1500);
+  },
   async discard() {
-    if (await confirmed("Discard your unpublished changes?", "Discard")) draft.discard();
+    if (!(await confirmed("Discard your unpublished changes?", "Discard"))) return;
+    draft.discard();
+    notices.replaceChildren();
+    draft.showCount();
+    await load(location.href);
   },
   "open-paste"() {
     pasteDialog.querySelector(".banner")?.remove();
@@ -97,17 +106,23 @@ const actions = {
   async paste() {
     const text = pasteDialog.querySelector("textarea");
     const pasted = part(await post("paste/", { text: text.value }), "pasted");
+    if (!pasteDialog.open) return;
     const count = draft.merge(pasted);
     const summary = banner(`Read ${count} variable${count === 1 ? "" : "s"}.`, "info");
-    notices.replaceChildren(summary, ...pasted.querySelectorAll(".banner"));
+    const warnings = [...warningsOfPastes(), ...pasted.querySelectorAll(".banner")];
+    const distinct = new Map(warnings.map((warning) => [warning.textContent, warning]));
+    notices.replaceChildren(summary, ...distinct.values());
     text.value = "";
     pasteDialog.close();
   },
   async review() {
     if (!draft.edited().length || reviewDialog.open) return;
-    notices.replaceChildren();
-    const reason = reviewDialog.querySelector("[name=reason]")?.value ?? "";
-    showReview(await post("draft/", { draft: JSON.stringify({ ...draft.changeSet(), reason }) }));
+    notices.replaceChildren(...warningsOfPastes());
+    const form = await askForReview(reviewDialog.querySelector("[name=reason]")?.value ?? "");
+    if (reviewDialog.open) return;
+    reviewDialog.replaceChildren(form);
+    reviewDialog.showModal();
+    present(form);
   },
 };
 
@@ -122,11 +137,32 @@ on("keydown", "#editor", (_, event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) attempt(actions.review);
 });
 
-on("submit", "#review", async (form, event) => {
-  event.preventDefault();
-  const body = new FormData(form, event.submitter);
-  await attempt(async () => showReview(await post(form.action, {}, body)));
-  if (!leaving) form.ariaBusy = null;
+on("change", ".variable.new [name=key]", (field) => attempt(() => checkKey(Variable.of(field))));
+
+document.addEventListener("review:shown", ({ detail: form }) => {
+  const refused = [...form.querySelectorAll("[data-refused]")];
+  const causes = new Map(refused.map((item) => [item.dataset.refused, item.lastChild.textContent]));
+  for (const row of draft.edited()) row.show(causes.get(row.key));
+  const warnings = warningsOfPastes().map((warning) => warning.cloneNode(true));
+  form.querySelector(".card-body").prepend(...warnings);
+});
+
+document.addEventListener("review:sent", ({ detail: button }) => {
+  const row = button?.name === "theirs" && draft.edited().find(({ key }) => key === button.value);
+  if (!row) return;
+  attempt(() => undo(row));
+  if (!draft.edited().length) reviewDialog.close();
+});
+
+document.addEventListener("review:left", () => (leaving = true));
+
+// What is on its way cannot be called back, so Escape must not pretend to. A browser lets a
+// second Escape through regardless.
+reviewDialog?.addEventListener("cancel", (event) => {
+  if (reviewDialog.querySelector("form[aria-busy]")) event.preventDefault();
+});
+reviewDialog?.addEventListener("close", () => {
+  if (reviewDialog.querySelector("form[aria-busy]")) reviewDialog.showModal();
 });
 
 let wanted = null;

@@ -35,14 +35,17 @@ export class Variable {
   // A pasted value and how the field shows it, so that it too is sent exactly.
   #pasted = null;
   #deleted = false;
+  // For a new row: the key that was looked up, and whether a variable has it.
+  #lookedUp = null;
 
   static of(node) {
     const element = node.closest(".variable");
     return rows.get(element) ?? new Variable(element);
   }
 
-  static blank() {
+  static blank(revision) {
     const element = copyOf("new-variable");
+    element.dataset.revision = revision;
     element.classList.add("new");
     return new Variable(element);
   }
@@ -50,6 +53,8 @@ export class Variable {
   constructor(element) {
     rows.set(element, this);
     this.element = element;
+    // What the row shows is the variable as of this revision.
+    this.revision = Number(element.dataset.revision);
     this.isNew = !element.dataset.stored;
     this.stored = this.isNew ? NEW : JSON.parse(element.dataset.stored);
     this.reset();
@@ -63,6 +68,32 @@ export class Variable {
     if (this.#deleted) return "deleted";
     if (this.isNew) return this.key || this.field("value").value ? "added" : null;
     return Object.keys(this.edit()).length ? "updated" : null;
+  }
+
+  get keyIsChecked() {
+    return this.#lookedUp?.key === this.key && !this.#lookedUp.exists;
+  }
+
+  get keyIsTaken() {
+    return this.#lookedUp?.key === this.key && this.#lookedUp.exists;
+  }
+
+  keyChecked(key, revision, exists) {
+    if (key !== this.key) return;
+    this.#lookedUp = { key, exists };
+    this.revision = revision;
+    this.show();
+  }
+
+  /** What programs get, exactly: the field has lost any carriage return. */
+  get revealedValue() {
+    return this.#revealed.value;
+  }
+
+  selectRevealed() {
+    const resolved = this.element.querySelector("[data-resolved]");
+    if (resolved) getSelection().selectAllChildren(resolved);
+    else this.field("value").select();
   }
 
   field(name) {
@@ -79,22 +110,25 @@ export class Variable {
     if (this.#pasted?.shown === this.field("value").value) edit.value = this.#pasted.value;
     if (this.field("type") && this.field("type").value !== "choice") delete edit.choices;
     if (this.stored.inherited && "value" in edit) edit.template = this.stored.template;
+    // What is typed over a secret is one, even if the key has been made plain meanwhile.
+    if ("value" in edit && this.stored.secret) edit.secret ??= true;
     return edit;
   }
 
   reset() {
     this.#deleted = false;
     this.#pasted = null;
+    if (this.isNew) this.field("key").value = "";
     for (const name of FLAGS) this.#fill(name, this.stored[name]);
     this.#fill("value", this.#known);
     this.show();
   }
 
-  paste(key, value) {
+  paste(key, value, stillStored = true) {
     if (this.isNew) this.field("key").value = key;
     this.#deleted = false;
     write(this.field("value"), value);
-    const same = !this.isNew && value === this.#known;
+    const same = !this.isNew && stillStored && value === this.#known;
     this.#pasted = same ? null : { value, shown: this.field("value").value };
     this.show();
   }
@@ -112,6 +146,7 @@ export class Variable {
     this.#fill("value", this.#known);
     if (typed !== undefined) this.paste(this.key, typed);
     this.#button("reveal").ariaPressed = String(Boolean(answer));
+    this.#button("copy").hidden = !answer;
     const resolved = this.element.querySelector("[data-resolved]");
     if (resolved) resolved.textContent = answer?.value ?? MASK;
     this.show();
@@ -133,6 +168,7 @@ export class Variable {
   /** Bring the row's looks in line with its fields, and show or clear a problem. */
   show(problem = "") {
     const [state, value] = [this.state, this.field("value")];
+    if (this.keyIsTaken) problem ||= "This key exists. Edit its row, and remove this one.";
     if (state) this.element.dataset.state = state;
     else delete this.element.dataset.state;
     value.placeholder = this.#known === null && !this.#pasted ? MASK : "empty";

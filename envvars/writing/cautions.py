@@ -1,0 +1,79 @@
+"""The warnings of a change set, the same in a review, a dry run, a proposal and an outcome."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from envvars.values.changes import Change, ChangeSet, listed
+from envvars.values.masking import notes
+from envvars.writing import rollout_guard
+from envvars.writing.effects import Effect
+from envvars.writing.outcome import Overriding
+from runtime_watcher.protocol import limits
+
+
+def of_application(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
+    after, changes = effect.plan.after, effect.plan.changes
+    for change in changes:
+        if change.own and change.after and limits.loads_code(change.key):
+            yield f"{change.key} can load code, so only watchers with --allow-key will apply it."
+        if _has_stray_space(change):
+            yield f"The value of {change.key} starts or ends with a space or a line break."
+    staying = (change for change in changes if change.key not in change_set.unset)
+    for note, keys in _grouped((note, c.key) for c in staying for note in notes(c)):
+        yield f"{note}: {keys}."
+    for key in sorted(change_set.unset):
+        if key in after.resolved:
+            yield f"{key} stays set, by the group {after.source(key)}."
+    for group in change_set.attach:
+        if hidden := after.groups.get(group, {}).keys() & after.own.keys():
+            yield f"Own variables win, so {group} does not supply {listed(hidden)}."
+    if rollout_guard.overtaken(effect, change_set):
+        yield f"This aborts the rollout in {effect.state.application}."
+
+
+def of_members(members: Sequence[Effect]) -> Iterator[str]:
+    """For a group's change: where it takes the place of another group's value, or gives way."""
+    moves = (
+        (f"{note}: {change.key}", member.state.application.app_id)
+        for member in members
+        for change in member.plan.changes
+        if change.group_before != change.group_after
+        for note in notes(change)
+    )
+    for move, app_ids in _grouped(moves):
+        yield f"{move}, in {app_ids}."
+    for member in members:
+        if rollout_guard.overtaken(member, ChangeSet()):
+            yield f"This aborts the rollout in {member.state.application}."
+
+
+def overridden_keys(group: Effect, member: Effect) -> list[str]:
+    """The group's new values that the member has from itself or from a stronger group."""
+    before, after = member.state.contents, member.plan.after
+    name = group.state.application.app_id
+    return [
+        change.key
+        for change in group.plan.changes
+        if change.reaches_programs
+        and name not in (before.source(change.key), after.source(change.key))
+    ]
+
+
+def of_overriding(named: Sequence[Overriding], unseen: int) -> Iterator[str]:
+    for keys, app_ids in _grouped((listed(each.keys), each.app_id) for each in named):
+        yield f"The change of {keys} does not reach {app_ids}, where it is overridden."
+    if unseen:
+        yield f"It is overridden in {unseen} of the applications in which you have no role."
+
+
+def _has_stray_space(change: Change) -> bool:
+    """A slip of the Enter key or of a paste, which a masked diff would not show."""
+    value = change.after.value if change.after and change.own and change.value_differs else ""
+    return value != value.strip() and "\n" not in value.strip()
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    names = defaultdict(list)
+    for subject, name in pairs:
+        names[subject].append(name)
+    return [(subject, listed(found)) for subject, found in names.items()]
