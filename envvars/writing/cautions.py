@@ -5,20 +5,35 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from envvars.values.changes import Change, ChangeSet, listed
 from envvars.values.masking import notes
-from envvars.writing import rollout_guard
+from envvars.writing import notices, rollout_guard
 from envvars.writing.effects import Effect
 from envvars.writing.outcome import Overriding
+from envvars.writing.plan import touched
 from runtime_watcher.protocol import limits
 
 
 def of_application(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
-    after, changes = effect.plan.after, effect.plan.changes
+    yield from _of_values(effect.plan.changes)
+    yield from _of_sources(effect, change_set)
+    if rollout_guard.overtaken(effect, change_set):
+        yield f"This aborts the rollout in {effect.state.application}."
+    named = touched(effect.state.contents, change_set)
+    for notice in notices.of(effect.state):
+        if change_set.kind not in notice.silent_for and (both := named.intersection(notice.keys)):
+            yield f"{listed(both)}: {notice.text}"
+
+
+def _of_values(changes: Sequence[Change]) -> Iterator[str]:
     for change in changes:
         if change.own and change.after and limits.loads_code(change.key):
             yield f"{change.key} can load code, so only watchers with --allow-key will apply it."
         if _has_stray_space(change):
             yield f"The value of {change.key} starts or ends with a space or a line break."
-    staying = (change for change in changes if change.key not in change_set.unset)
+
+
+def _of_sources(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
+    after = effect.plan.after
+    staying = (change for change in effect.plan.changes if change.key not in change_set.unset)
     for note, keys in _grouped((note, c.key) for c in staying for note in notes(c)):
         yield f"{note}: {keys}."
     for key in sorted(change_set.unset):
@@ -27,8 +42,6 @@ def of_application(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
     for group in change_set.attach:
         if hidden := after.groups.get(group, {}).keys() & after.own.keys():
             yield f"Own variables win, so {group} does not supply {listed(hidden)}."
-    if rollout_guard.overtaken(effect, change_set):
-        yield f"This aborts the rollout in {effect.state.application}."
 
 
 def of_members(members: Sequence[Effect]) -> Iterator[str]:

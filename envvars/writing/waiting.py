@@ -27,7 +27,9 @@ def fields(actor: Actor, change_set: ChangeSet, effect: Effect) -> dict[str, Any
     vault, own = effect.state.vault, effect.state.contents.own
     kept = seal(change_set, effect)
     # A schedule that holds values also keeps the way back, and a proposal may become one.
-    way_back = ChangeSet.reaching((key, own.get(key)) for key in (*change_set.set, *change_set.unset))
+    way_back = ChangeSet.reaching(
+        (key, own.get(key)) for key in (*change_set.set, *change_set.unset)
+    )
     sealed.check_record_size(
         len(kept) + len(vault.seal_change_set(way_back)) + sealed.stored_size(effect.plan.changes)
     )

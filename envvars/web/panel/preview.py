@@ -239,7 +239,9 @@ class PublishPage(PreviewPage):
         return replace(self.change_set, reason=options.reason, base_revision=options.base_revision)
 
     def _signer(self) -> signing.TimestampSigner:
-        return signing.TimestampSigner(salt=f"review-step:{self.actor.user_id}:{self.application.pk}")
+        return signing.TimestampSigner(
+            salt=f"review-step:{self.actor.user_id}:{self.application.pk}"
+        )
 
 
 def begin(

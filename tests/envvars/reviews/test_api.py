@@ -207,7 +207,7 @@ def test_a_groups_unreviewed_value_does_not_ride_on_an_approved_rollout(overridd
     warnings = root.write("shared", A="unreviewed").warnings
 
     assert (published(), snapshot().candidate) == ({"A": "own"}, None)
-    assert warnings == ["This aborts the rollout in shop."]
+    assert "This aborts the rollout in shop." in warnings
 
 
 def test_a_stale_proposal_names_only_applications_in_which_its_reader_has_a_role(
