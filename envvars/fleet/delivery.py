@@ -82,14 +82,6 @@ def expect(application: Application, number: int, who: str = AT_WRITE) -> Expect
     return Expectation(application, head.epoch, number, keys, moment, who)
 
 
-def use_of(application: Application, number: int) -> Use:
-    """Whether every instance that may still be running uses this revision, however old it is.
-
-    No instance, a silent one, or a record that may be incomplete is no proof.
-    """
-    return check(expect(application, number, STILL_RUNNING)).use
-
-
 def refuse_group(application: Application) -> None:
     if application.is_group:
         raise Refusal(

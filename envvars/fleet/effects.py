@@ -64,20 +64,21 @@ class Use:
 def find(
     instance: Instance, epoch: str, revision: int, now: datetime, keys: frozenset[str] = frozenset()
 ) -> Finding:
-    """`keys` are those that the revision changed."""
+    """Only `keys` count, if any are given: those that the revision changed."""
     if instance.state == CRASHED:
         return Finding(instance, FAILED, "it crashed")
     held = instance.has(epoch, revision)
     if held and (refused := keys.intersection(instance.refused)):
         return Finding(instance, STALE, f"it refused {', '.join(sorted(refused))}")
-    if held and instance.effect == IN_USE:
+    effect = instance.effect_for(keys)
+    if held and effect == IN_USE:
         return Finding(instance, IN_USE)
     if instance.is_silent(now):
         return Finding(instance, UNKNOWN, "it has stopped reporting", final=False)
-    if instance.effect == IN_USE or not instance.was_offered(epoch, revision):
+    if effect == IN_USE or not instance.was_offered(epoch, revision):
         return Finding(instance, PENDING, f"it is at revision {instance.revision}", final=False)
-    cause = instance.effect_cause or _CAUSES[instance.effect]
-    return Finding(instance, instance.effect, cause, final=instance.effect != PENDING)
+    cause = instance.effect_cause if effect == instance.effect else ""
+    return Finding(instance, effect, cause or _CAUSES[effect], final=effect != PENDING)
 
 
 def advice(instance: Instance, effect: str) -> str:

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from runtime_watcher.protocol.reports import EXPIRY_SECONDS, RUNNING, InstanceReport
+from runtime_watcher.protocol.reports import (
+    EXPIRY_SECONDS,
+    IN_USE,
+    PENDING,
+    RUNNING,
+    STALE,
+    InstanceReport,
+)
 
 EXPIRY = timedelta(seconds=EXPIRY_SECONDS)
 
@@ -25,6 +32,12 @@ class Instance(InstanceReport):
     def was_offered(self, epoch: str, revision: int) -> bool:
         """Whether its `effect` speaks of that revision, which it may have failed to take."""
         return self.epoch == epoch and max(self.revision, self.offered_revision or -1) >= revision
+
+    def effect_for(self, keys: frozenset[str]) -> str:
+        """Its effect, leaving out what is stale only among other keys. No keys mean all."""
+        if self.effect == STALE and keys and self.effect_keys and keys.isdisjoint(self.effect_keys):
+            return PENDING if self.health_pending else IN_USE
+        return self.effect
 
     def is_live(self, now: datetime) -> bool:
         return self.state == RUNNING and not self.is_silent(now)

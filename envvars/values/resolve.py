@@ -1,7 +1,8 @@
 """From what was typed to what watchers get: merge the groups, then expand the templates."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -31,6 +32,26 @@ def resolve(own: Variables, groups: Mapping[str, Variables]) -> dict[str, Defini
         if room < 0:
             raise Invalid({key: f"templates expand past {MAX_TOTAL_BYTES} bytes in all"})
     return resolved
+
+
+def templates_using(own: Variables, groups: Mapping[str, Variables]) -> dict[str, list[str]]:
+    """For each key, the templates that refer to it."""
+    typed = {key: each for layer in (*groups.values(), own) for key, each in layer.items()}
+    users = defaultdict(list)
+    for key, definition in typed.items():
+        for name in _references(key, definition, typed) if definition.template else ():
+            users[name].append(key)
+    return dict(users)
+
+
+def carriers(keys: Iterable[str], users: Mapping[str, list[str]]) -> frozenset[str]:
+    """The keys, and every template that their values end up in."""
+    found, left = set(), list(keys)
+    while left:
+        if (key := left.pop()) not in found:
+            found.add(key)
+            left += users.get(key, ())
+    return frozenset(found)
 
 
 def _references(key: str, template: Definition, known: Variables) -> list[str]:

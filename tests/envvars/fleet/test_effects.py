@@ -1,6 +1,6 @@
 import pytest
 
-from envvars.fleet.delivery import use_of
+from envvars.fleet.proof import use_of
 from tests.fixtures import SHOP
 
 STALE = {"effect": "stale", "stale": ["A"], "effect_keys": ["A"], "read_at": {"A": "settings.py:7"}}
@@ -40,6 +40,9 @@ def test_effect_is_listed_and_is_unknown_unless_the_watcher_says_a_word_that_we_
         (1, {"effect": "in_use", "state": "crashed"}, "failed", True),
         (1, {"effect": "pending"}, "pending", False),
         (1, STALE, "stale", True),
+        (1, {"effect": "stale", "effect_keys": ["OTHER"]}, "in_use", True),
+        (1, {"effect": "stale", "effect_keys": ["B"], "health_pending": True}, "pending", False),
+        (1, {"effect": "stale"}, "stale", True),
         (1, {}, "unknown", True),
     ],
 )
@@ -85,17 +88,28 @@ def test_bad_until_is_refused_before_the_write(editor, query):
 @pytest.mark.parametrize("age", [90, 7200])
 def test_no_instance_or_a_silent_one_is_no_proof(shop, steady, report, write, age):
     write(ago=age)
-    assert not use_of(shop, 1).proven
+    assert not use_of(shop, ["A"]).proven
 
     report(1, 0, ago=60, effect="in_use"), report(2, 1, effect="in_use")
-    use = use_of(shop, 1)
+    use = use_of(shop, ["A"])
     assert (use.proven, use.final, "web pid 1" in use.detail) == (False, False, True)
 
     report(1, 0, state="crashed")
-    assert use_of(shop, 1).proven
+    assert use_of(shop, ["A"]).proven
 
 
 @pytest.mark.parametrize("age", [90, 7200])
 def test_emptied_record_is_no_proof(shop, steady, report, write, flush, age):
     report(1, 0, ago=100), write(ago=age), flush(), report(2, 1, effect="in_use")
-    assert use_of(shop, 1).effect == "unknown"
+    assert use_of(shop, ["A"]).effect == "unknown"
+
+
+def test_proof_of_a_key_takes_in_its_templates_and_no_other_key(shop, steady, editor, report):
+    editor.write(A="1")
+    editor.put(f"{SHOP}/variables/URL/", {"value": "db://${A}", "template": True})
+    editor.write(OTHER="1")
+
+    report(1, 1, effect="stale", effect_keys=["OTHER"])
+    assert use_of(shop, ["A"]).proven
+    report(1, 3, effect="stale", effect_keys=["URL"])
+    assert use_of(shop, ["A"]).effect == "stale"

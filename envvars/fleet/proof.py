@@ -1,0 +1,28 @@
+"""Proof that a change is in use everywhere, for those who then destroy the earlier value."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from applications.models import Application
+from applications.mongo import database
+from envvars.fleet import delivery
+from envvars.fleet.effects import Use
+from envvars.models import Revision
+from envvars.values import resolve
+from envvars.values import state as states
+
+
+def use_of(application: Application, keys: Collection[str]) -> Use:
+    """Whether every instance that may still be running uses today's values of these keys.
+
+    Templates that hold them count too. No instance, a silent one, or a record that may be
+    incomplete is no proof.
+    """
+    contents = states.load(application).contents
+    carriers = resolve.carriers(keys, resolve.templates_using(contents.own, contents.groups))
+    query = {"application_id": application.pk, "keys": {"$in": list(keys)}}
+    latest = database.collection(Revision).find_one(
+        query, ["number"], sort=[("number", -1)], session=database.session()
+    )
+    wanted = delivery.expect(application, latest["number"] if latest else 0, delivery.STILL_RUNNING)
+    return delivery.check(replace(wanted, keys=wanted.keys | carriers)).use
