@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
 from typing import Any, TypeVar
 
-from bson import ObjectId, Timestamp
+from bson import ObjectId
 from django.db import DatabaseError, connections, models
 from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateOne
 from pymongo.client_session import ClientSession
@@ -110,16 +110,11 @@ def _attempt(work: Callable[[], T], contended: bool) -> T:
         current.start_transaction(read_concern=ReadConcern("snapshot"))
         connection.session, connection.in_atomic_block_mongo = current, True
         connection.hyac_contended = contended
-        callbacks = connection.hyac_after_commit = []
         try:
             result = work()
-            before = current.operation_time
             current.commit_transaction()
         finally:
             connection.session, connection.in_atomic_block_mongo = None, False
-            del connection.hyac_after_commit
-        for callback in callbacks:
-            callback(before, current.operation_time)
         return result
 
 
@@ -184,7 +179,6 @@ class Batch:
     def __init__(self) -> None:
         self._connection = _connection()
         self._writes: list[Any] = []
-        self._callbacks: list[Callable[[Timestamp, Timestamp], None]] = []
 
     def insert(self, row: models.Model) -> None:
         row.pk = row.pk or ObjectId()
@@ -203,19 +197,10 @@ class Batch:
     def delete(self, source: type[models.Model] | str, where: Document) -> None:
         self._writes.append(DeleteMany(where, namespace=self._namespace(source)))
 
-    def after_commit(self, callback: Callable[[Timestamp, Timestamp], None]) -> None:
-        """Call this if the batch is sent in a transaction, and that commits. It must not raise.
-
-        It gets two readings of MongoDB's clock: one before the commit, and one no earlier than it.
-        """
-        self._callbacks.append(callback)
-
     def send(self) -> None:
         if self._writes:
             self._connection.database.client.bulk_write(self._writes, session=session())
-        if session():
-            self._connection.hyac_after_commit += self._callbacks
-        self._writes, self._callbacks = [], []
+        self._writes = []
 
     def _namespace(self, source: type[models.Model] | str) -> str:
         name = source if isinstance(source, str) else source._meta.db_table

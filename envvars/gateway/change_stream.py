@@ -2,23 +2,27 @@
 
 It never resumes. After any trouble it opens a new stream and then reads every channel's
 document, which is also right after a restore, a dropped collection or a rolled-over oplog.
+
+It also follows what listeners' rights rest on. Events come in the order of their commits, so a
+revocation is acted on before any later write is shown.
 """
 
 import asyncio
 import logging
 import random
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from bson import Timestamp
 from pymongo.asynchronous.command_cursor import AsyncCommandCursor
 from pymongo.asynchronous.database import AsyncDatabase
 from pymongo.errors import NotPrimaryError, PyMongoError
 
 from applications.models import Application
 from applications.mongo.database import Document
+from envvars.gateway import rights
 from envvars.gateway.channel import Channel
+from envvars.gateway.listener import Listener
 from envvars.support import metrics
 from runtime_watcher.protocol.published import COLLECTION
 
@@ -29,11 +33,29 @@ _AWAIT_MILLISECONDS = 1000
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 
+_FOLLOWED = [COLLECTION, *rights.COLLECTIONS]
+_PIPELINE: list[Document] = [
+    {"$changeStream": {}},
+    {
+        "$match": {
+            "$or": [
+                {"ns.coll": COLLECTION},
+                {"ns.coll": {"$in": rights.COLLECTIONS}, "operationType": {"$ne": "insert"}},
+                {"operationType": "rename", "to.coll": {"$in": _FOLLOWED}},
+            ]
+        }
+    },
+]
+
+# Cuts off those of these listeners that may no longer listen.
+Check = Callable[[list[Listener]], Awaitable[None]]
+
 
 class ChangeStream:
-    def __init__(self, database: AsyncDatabase[Document]) -> None:
+    def __init__(self, database: AsyncDatabase[Document], check: Check) -> None:
         self.live = False
         self._database = database
+        self._check = check
         # By id, then by key: a deleted application's channel lingers beside its successor's.
         self._channels: dict[str, dict[Any, Channel]] = {}
         self._stale: set[Channel] = set()
@@ -44,6 +66,10 @@ class ChangeStream:
     def channels(self) -> Iterator[Channel]:
         for namesakes in self._channels.values():
             yield from namesakes.values()
+
+    def listeners(self) -> Iterator[Listener]:
+        for channel in self.channels():
+            yield from channel.listeners
 
     def open(self, application: Application) -> Channel:
         namesakes = self._channels.setdefault(application.app_id, {})
@@ -63,10 +89,6 @@ class ChangeStream:
         if self.live:
             self._mark_stale([channel])
             await self._next_read.wait()
-
-    def take_commit(self, document: Document, before: Timestamp, after: Timestamp) -> None:
-        for channel in self._channels.get(document["app_id"], {}).values():
-            channel.take_commit(document, before, after)
 
     async def run(self) -> None:
         pause, last_failure = _FIRST_PAUSE_SECONDS, ""
@@ -88,9 +110,7 @@ class ChangeStream:
 
     async def _follow(self) -> None:
         # Not `watch()`: it resumes by itself, and would miss a restore from a disk snapshot.
-        stream = await self._database[COLLECTION].aggregate(
-            [{"$changeStream": {}}], maxAwaitTimeMS=_AWAIT_MILLISECONDS
-        )
+        stream = await self._database.aggregate(_PIPELINE, maxAwaitTimeMS=_AWAIT_MILLISECONDS)
         try:
             self._check_primary(stream)
             async with asyncio.TaskGroup() as group:
@@ -102,7 +122,9 @@ class ChangeStream:
                 while stream.alive:
                     self._check_primary(stream)
                     if event := await stream.try_next():
-                        self._take(event)
+                        if "documentKey" not in event:
+                            break  # A collection was dropped or replaced.
+                        await self._take(event)
                 reader.cancel()
         finally:
             # Closing talks to MongoDB, which may be silent.
@@ -117,10 +139,14 @@ class ChangeStream:
         if not server or not server.is_writable:
             raise NotPrimaryError("the stream's server is no longer the primary")
 
-    def _take(self, event: Mapping[str, Any]) -> None:
-        app_id = event.get("documentKey", {}).get("_id")
-        if isinstance(app_id, str):
-            for channel in self._channels.get(app_id, {}).values():
+    async def _take(self, event: Mapping[str, Any]) -> None:
+        collection, row = event["ns"]["coll"], event["documentKey"].get("_id")
+        if collection != COLLECTION:
+            await self._check(
+                [each for each in self.listeners() if rights.rests_on(each.grant, collection, row)]
+            )
+        elif isinstance(row, str):
+            for channel in self._channels.get(row, {}).values():
                 if not channel.take_change(event.get("fullDocument"), event["clusterTime"]):
                     self._mark_stale([channel])
 
@@ -157,10 +183,14 @@ class ChangeStream:
 
         existing = await find(Application._meta.db_table, [c.application_pk for c in channels])
         documents = await find(COLLECTION, [channel.app_id for channel in channels])
-        for channel in channels:
-            exists = channel.application_pk in existing
-            if not channel.take_read(documents.get(channel.app_id) if exists else None, position):
-                self._mark_stale([channel])
+        read = {
+            channel: documents.get(channel.app_id) if channel.application_pk in existing else None
+            for channel in channels
+        }
+        # A read runs ahead of the stream, and so of any revocation that is still on its way.
+        await self._check([each for c in channels for each in c.due_for_check(read[c])])
+        for channel, document in read.items():
+            channel.take_read(document, position)
 
     def retry_unpublished(self) -> None:
         """A restore may bring an application's own row back last, and that makes no event."""

@@ -1,7 +1,7 @@
 """One application's latest event, and those who listen to it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,21 +26,23 @@ class Channel:
         self.application_pk = application_pk
         self.app_id = app_id
         self.listeners: set[Listener] = set()
+        # Listeners whose rights were last checked before the change stream could tell of them.
+        self.newcomers: set[Listener] = set()
         self.frame = frames.NO_MONGODB
         self._reader = PublishedReader(app_id, server_keyring())
         # Whatever is older than this is out of date. None until the first read on this stream.
         self._position: Timestamp | None = None
-        # A read from before this may or may not have the last commit that was taken directly.
-        self._doubtful_before: Timestamp | None = None
 
-    def take_read(self, document: Mapping[str, Any] | None, position: Timestamp) -> bool:
-        """False if the document must be read again."""
-        if self._doubtful_before is not None and position < self._doubtful_before:
-            return False
+    def due_for_check(self, document: Mapping[str, Any] | None) -> Collection[Listener]:
+        """Those to whom a read of this document may bring something that they have not had."""
+        newcomers, self.newcomers = self.newcomers, set()
+        is_news = document and self._frame_of(document) is not self.frame
+        return self.listeners if is_news else newcomers
+
+    def take_read(self, document: Mapping[str, Any] | None, position: Timestamp) -> None:
         if self._position is None or position >= self._position:
             self._position = position
             self._show(self._frame_of(document) if document else frames.UNPUBLISHED)
-        return True
 
     def take_change(self, document: Mapping[str, Any] | None, position: Timestamp) -> bool:
         """False if the event is not enough, and the document must be read."""
@@ -55,19 +57,8 @@ class Channel:
             _measure(document.get("published_at"))
         return True
 
-    def take_commit(self, document: Mapping[str, Any], before: Timestamp, after: Timestamp) -> None:
-        """This process's own write, ahead of its event. That still comes, so this may decline.
-
-        The commit's exact time is not known. But it had no conflict, so nobody else wrote the
-        document between `before` and it: all later events are this write's, or newer.
-        """
-        if self._position is not None and self._position <= before:
-            just_after = Timestamp(before.time, before.inc + 1)
-            if self.take_change(document, just_after):
-                self._doubtful_before = after
-
     def lose_source(self) -> None:
-        self._position = self._doubtful_before = None
+        self._position = None
         self._show(frames.NO_MONGODB)
 
     def _frame_of(self, document: Mapping[str, Any]) -> Frame:

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from bson import Timestamp
 from django.db import connections
 from pymongo import AsyncMongoClient
 from pymongo.errors import PyMongoError
@@ -20,12 +19,11 @@ from envvars.gateway.change_stream import ChangeStream
 from envvars.gateway.channel import Channel
 from envvars.gateway.listener import TICK_SECONDS, Grant, Listener
 from envvars.support import metrics
-from envvars.writing import publish
 from runtime_watcher.protocol.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)
 
-# Their sum is the longest that a listener gets snapshots after losing its right to them.
+# For rights that end with no write, as when a token expires.
 RECHECK_SECONDS = 1.5
 RECHECK_TIMEOUT_SECONDS = 3.0
 # How long a restore has to bring back a listener's token and application.
@@ -62,21 +60,12 @@ class Hub:
             **django.get_connection_params() | _CLIENT_OPTIONS
         )
         self._database = client[django.settings_dict["NAME"]]
-        self._change_stream = ChangeStream(self._database)
+        self._change_stream = ChangeStream(self._database, self._check)
         jobs = self._change_stream.run(), self._keep_ticking(), self._keep_checking()
         tasks = [asyncio.create_task(job) for job in jobs]
-        loop = asyncio.get_running_loop()
-
-        def on_commit(document: Document, before: Timestamp, after: Timestamp) -> None:
-            loop.call_soon_threadsafe(self._change_stream.take_commit, document, before, after)
-            # Lets the loop have the interpreter, so the listeners come before the writer's answer.
-            time.sleep(0)
-
-        publish.OBSERVERS.append(on_commit)
         try:
             yield
         finally:
-            publish.OBSERVERS.remove(on_commit)
             for task in tasks:
                 task.cancel()
             with suppress(TimeoutError):
@@ -86,19 +75,21 @@ class Hub:
 
     def close_streams(self) -> None:
         self._closing = True
-        for listener in self._listeners():
+        for listener in self._change_stream.listeners():
             listener.close(frames.SHUTDOWN)
 
     @contextmanager
     def subscribed(self, application: Application, listener: Listener) -> Iterator[Channel]:
         channel = self._change_stream.open(application)
         channel.listeners.add(listener)
+        channel.newcomers.add(listener)
         metrics.LISTENERS.inc()
         try:
             yield channel
         finally:
             metrics.LISTENERS.dec()
             channel.listeners.remove(listener)
+            channel.newcomers.discard(listener)
             self._change_stream.release(channel)
 
     async def current(self, channel: Channel) -> Snapshot:
@@ -109,26 +100,28 @@ class Hub:
             raise Unavailable(frame.detail)
         return frame.snapshot
 
-    def _listeners(self) -> Iterator[Listener]:
-        for channel in self._change_stream.channels():
-            yield from channel.listeners
-
     async def _keep_ticking(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            for listener in self._listeners():
+            for listener in self._change_stream.listeners():
                 listener.tick()
 
     async def _keep_checking(self) -> None:
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
             self._change_stream.retry_unpublished()
+            listeners = list(self._change_stream.listeners())
+            self._doubts = {
+                each.grant: self._doubts[each.grant]
+                for each in listeners
+                if each.grant in self._doubts
+            }
             try:
-                await self._check(list(self._listeners()))
+                await self._check(listeners)
             except Exception as error:
                 if not isinstance(error, PyMongoError | TimeoutError):
                     logger.exception("The listeners' rights could not be checked.")
-                for listener in self._listeners():
+                for listener in self._change_stream.listeners():
                     listener.doubt(frames.NO_MONGODB)
 
     async def _check(self, listeners: list[Listener]) -> None:
@@ -137,10 +130,10 @@ class Hub:
             facts = await rights.gather(self._database, grants)
         objections = {g: found for g in grants if (found := rights.objection_to(g, facts))}
         now = time.monotonic()
-        self._doubts = {
-            grant: self._doubts.get(grant) or (now, frames.interrupted(objection.detail))
-            for grant, objection in objections.items()
-        }
+        for grant in grants - objections.keys():
+            self._doubts.pop(grant, None)
+        for grant, found in objections.items():
+            self._doubts.setdefault(grant, (now, frames.interrupted(found.detail)))
         for listener in listeners:
             objection = objections.get(listener.grant)
             since, frame = self._doubts.get(listener.grant, (now, None))

@@ -16,6 +16,9 @@ from applications.mongo.database import Document
 from envvars.gateway.listener import Grant
 from runtime_watcher.protocol.events import REASON_DENIED, REASON_GONE
 
+# A change to a row of these can end a right.
+COLLECTIONS = [model._meta.db_table for model in (Token, User, Membership, Session)]
+
 
 @dataclass(frozen=True)
 class Objection:
@@ -33,6 +36,13 @@ class Facts:
     users: dict[str, Document]
     roles: dict[tuple[Any, str], str]
     logins: dict[str, datetime]
+
+
+def rests_on(grant: Grant, collection: str, row: object) -> bool:
+    """Whether a change to this row may end the grant. A deleted role does not say whose it was."""
+    if collection == Token._meta.db_table:
+        return grant.token_id == str(row)
+    return bool(grant.session_key if collection == Session._meta.db_table else grant.user_id)
 
 
 async def gather(database: AsyncDatabase[Document], grants: Collection[Grant]) -> Facts:

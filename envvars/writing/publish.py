@@ -1,10 +1,8 @@
 """The published document, whose form is in runtime_watcher.protocol.published."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
-from bson import Timestamp
 from django.utils import timezone
 
 from applications.mongo.database import Batch, Document
@@ -17,9 +15,6 @@ from runtime_watcher.protocol import VERSION
 from runtime_watcher.protocol.published import COLLECTION
 from runtime_watcher.sealing import Keyring
 
-# Called with each document that this process commits, and the times of `Batch.after_commit`.
-OBSERVERS: list[Callable[[Document, Timestamp, Timestamp], None]] = []
-
 
 def store(state: State, batch: Batch) -> None:
     """Write the head and what watchers follow. Anything that changes a State ends here."""
@@ -30,10 +25,7 @@ def store(state: State, batch: Batch) -> None:
     elif not application.is_group:
         state = replace(state, published=_entries(state, state.contents.resolved))
         # Replaced whole, so that the change event carries the document and needs no look-up.
-        document = _document(state)
-        batch.replace(COLLECTION, {"_id": application.app_id}, document)
-        for observer in OBSERVERS:
-            batch.after_commit(partial(observer, document))
+        batch.replace(COLLECTION, {"_id": application.app_id}, _document(state))
     states.remember(state)
 
 

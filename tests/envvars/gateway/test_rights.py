@@ -9,7 +9,8 @@ from pymongo import AsyncMongoClient, monitoring
 from applications import audit, members, tokens
 from applications.models import AuditEntry, Token, User
 from envvars.gateway import rights
-from envvars.gateway.listener import Grant
+from envvars.gateway.change_stream import ChangeStream
+from envvars.gateway.listener import Grant, Listener
 from envvars.writing import lifecycle
 from tests.support.waiting import wait_until
 
@@ -119,3 +120,41 @@ def test_nothing_is_sent_unless_the_audit_entry_is_kept(editor, app_token, liste
     finally:
         connection.database.command("collMod", name, validator={})
     assert listen(reader).snapshot()["revision"] == 0
+
+
+def test_no_write_after_a_revocation_reaches_the_stream(root, shop, person, app_token, listen):
+    reader = app_token("read")
+    ways = [
+        (reader, lambda: tokens.revoke(root.actor, "shop", reader.actor.token_id)),
+        (person("ann", shop="editor"), lambda: members.remove(root.actor, "shop", "ann")),
+        (person("bob", shop="editor"), lambda: members.grant(root.actor, "shop", "bob", "viewer")),
+        (
+            person("cy", shop="editor"),
+            lambda: User.objects.filter(username="cy").update(is_active=False),
+        ),
+    ]
+    for number, (caller, revoke) in enumerate(ways):
+        stream = listen(caller)
+        stream.snapshot()
+        revoke()
+        root.write(PASSWORD=f"new {number}")
+        assert [name for name, _ in iter(stream.read, None)] == ["closed"]
+
+
+def test_read_that_runs_ahead_of_the_stream_is_shown_only_after_a_check(root, shop):
+    async def read_twice():
+        shown_at_check = []
+
+        async def check(listeners):
+            shown_at_check.extend(channel.frame.snapshot for _ in listeners)
+
+        async with AsyncMongoClient(settings.HYAC_MONGO_URL) as client:
+            stream = ChangeStream(client[connection.settings_dict["NAME"]], check)
+            channel = stream.open(shop)
+            channel.listeners.add(Listener(Grant(shop.pk, "", "")))
+            await stream._read([channel])
+            await stream._read([channel])
+        return shown_at_check, channel.frame.snapshot.revision
+
+    root.write(A="1")
+    assert asyncio.run(read_twice()) == ([None], 1)

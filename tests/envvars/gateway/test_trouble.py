@@ -1,6 +1,7 @@
 import asyncio
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
 import httpx
 import pytest
@@ -131,7 +132,7 @@ def test_feed_leaves_a_server_that_is_no_longer_the_primary(start_mongo):
 
     async def scenario(url):
         async with AsyncMongoClient(url) as client:
-            change_stream = ChangeStream(client["site"])
+            change_stream = ChangeStream(client["site"], check=AsyncMock())
             running = asyncio.create_task(change_stream.run())
             await until(lambda: change_stream.live)
             await client.admin.command("replSetStepDown", 600, force=True)
