@@ -2,6 +2,11 @@ from typing import Any
 
 from django.db.models import Lookup
 from django_mongodb_backend.fields import ArrayField
+from django_mongodb_backend.operations import DatabaseOperations
+
+# The backend runs each text lookup as a regular expression, and escapes the text for all but
+# `iexact`, which is left with the escaping of SQL's LIKE.
+DatabaseOperations.prep_for_iexact_query = DatabaseOperations.prep_for_like_query
 
 
 @ArrayField.register_lookup
