@@ -15,7 +15,16 @@ def of(actor: Actor, app_id: str) -> QuerySet[Membership]:
     return application.memberships.select_related("user").order_by("created_at")
 
 
-def grant(actor: Actor, app_id: str, username: str, role: str, reason: str = "") -> Membership:
+def owner_names(application: Application) -> list[str]:
+    owners = application.memberships.filter(role=Role.OWNER).select_related("user")
+    return sorted(membership.user.username for membership in owners)
+
+
+def grant(
+    actor: Actor, app_id: str, username: str, role: str, reason: str = "", *, was: str | None = None
+) -> Membership:
+    """With `was`, only if that is still the person's role, where "" stands for none."""
+
     def work() -> Membership:
         application = access.authorize(actor, app_id, Permission.MANAGE)
         user = User.objects.filter(username=username, is_active=True).first()
@@ -26,7 +35,11 @@ def grant(actor: Actor, app_id: str, username: str, role: str, reason: str = "")
         membership = application.memberships.filter(user=user).first()
         membership = membership or Membership(application=application, user=user)
         before, membership.role = membership.role, role
+        if was is not None and before != was:
+            raise _unexpected_role(username, before, was)
         if before != role:
+            # Else an offboarding that runs at this moment would miss the role.
+            database.hold(user)
             membership.save()
             _keep_an_owner(actor, application)
             audit.record(
@@ -59,6 +72,15 @@ def end(actor: Actor, membership: Membership, reason: str) -> None:
         was=membership.role,
     )
     membership.delete()
+
+
+def _unexpected_role(username: str, role: str, expected: str) -> Conflict:
+    named = f"{'a' if role == Role.VIEWER else 'an'} {role}"
+    if not expected:
+        cause = f"already {named}. To change that, use their row in the list"
+        return Conflict(f"{username} is {cause}.", {"username": cause})
+    since = f"been made {named}" if role else "lost their role"
+    return Conflict(f"{username} has {since} since this page was opened. Nothing was changed.")
 
 
 def _keep_an_owner(actor: Actor, application: Application) -> None:

@@ -7,6 +7,7 @@ from django.contrib.auth import password_validation
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from applications import access, audit
 from applications.actors import Actor
@@ -39,7 +40,7 @@ def create(actor: Actor, username: str, password: str = "", **fields: Any) -> Us
     def work() -> User:
         user = User(username=username, password=hashed, **fields)
         _validate(user)
-        if User.objects.filter(username__iexact=username).exists():
+        if is_taken(username):
             raise Conflict(f"The name {username} is taken.", {"username": "this name is taken"})
         user.save(force_insert=True)
         audit.record(actor, "person.create", notable=user.is_superuser, to=username, given=fields)
@@ -48,8 +49,16 @@ def create(actor: Actor, username: str, password: str = "", **fields: Any) -> Us
     return database.transact(work)
 
 
+def is_taken(username: str) -> bool:
+    """In any case. Ask in the transaction that opens the account."""
+    # No index refuses `Ann` beside `ann`, so whoever opens an account waits for the same row.
+    if oldest := User.objects.order_by("date_joined").first():
+        database.hold(oldest)
+    return User.objects.filter(username__iexact=username).exists()
+
+
 def update(actor: Actor, user_id: uuid.UUID, reason: str = "", **fields: Any) -> User:
-    """Change any of EDITABLE_FIELDS. A closed account's logins and personal tokens stop working."""
+    """Change any of EDITABLE_FIELDS. Closing ends logins for good, and suspends personal tokens."""
 
     def work() -> User:
         user = get(actor, user_id)
@@ -61,13 +70,16 @@ def update(actor: Actor, user_id: uuid.UUID, reason: str = "", **fields: Any) ->
         powers = changed.keys() & {"is_active", "is_superuser"}
         if powers and user.pk.hex == actor.user_id:
             raise Conflict("You cannot close or demote your own account. Ask another superuser.")
-        if powers and actor.user_id:
-            _stay_superuser(actor)
+        if powers:
+            stay_superuser(actor)
         for name, value in changed.items():
             setattr(user, name, value)
         _validate(user)
+        if "is_active" in changed:
+            # On opening too, for a login that was finished just as the account was closed.
+            user.logins_ended_at = timezone.now()
         if changed:
-            user.save(update_fields=changed)
+            user.save(update_fields=[*changed, "logins_ended_at"])
             audit.record(
                 actor,
                 "person.update",
@@ -95,8 +107,10 @@ def change_own_password(actor: Actor, current: str, password: str) -> User:
     return _store_password(actor, user, password, "password.change")
 
 
-def _stay_superuser(actor: Actor) -> None:
-    """Else two superusers could each demote the other, and leave none."""
+def stay_superuser(actor: Actor) -> None:
+    """Else two superusers could each demote or offboard the other, and leave none."""
+    if not actor.user_id:
+        return
     own = User.objects.filter(pk=actor.user_id, is_active=True, is_superuser=True).first()
     if not own:
         raise Forbidden("You are no longer a superuser.")

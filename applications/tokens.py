@@ -36,6 +36,8 @@ def create(
             raise Invalid({"scope": "an application's token is read or write"})
         if expires_at and expires_at <= timezone.now():
             raise Invalid({"expires_at": "this time is in the past"})
+        # Else an offboarding that runs at this moment would miss the token.
+        database.hold(_active_user(actor.user_id))
         token = Token.objects.create(
             name=name,
             scope=scope,
@@ -78,6 +80,8 @@ def end(actor: Actor, token: Token, reason: str) -> None:
     """Revoke a token, in the transaction of a caller that has checked the actor's rights."""
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         detail = {"token": str(token.pk), "name": token.name}
+        if token.maker_id.hex != actor.user_id:
+            detail["to"] = token.maker_name
         audit.record(actor, "token.revoke", token.application, reason=reason, **detail)  # type: ignore[arg-type]
 
 

@@ -2,7 +2,18 @@ from applications.models import lookups
 from applications.models.application import Application
 from applications.models.audit import AuditEntry
 from applications.models.membership import Membership, Role
+from applications.models.submission import Submission
 from applications.models.token import Scope, Token
 from applications.models.user import User
 
-__all__ = ["Application", "AuditEntry", "Membership", "Role", "Scope", "Token", "User", "lookups"]
+__all__ = [
+    "Application",
+    "AuditEntry",
+    "Membership",
+    "Role",
+    "Scope",
+    "Submission",
+    "Token",
+    "User",
+    "lookups",
+]

@@ -24,6 +24,7 @@ class Offboard(FormPage):
         report = service.report(self.actor, self.kwargs["username"])
         return {
             "report": report,
+            "is_self": report.username == self.actor.username,
             "page": self.paged(report.secrets),
             "application_tokens": sum(bool(token.app_id) for token in report.tokens),
         }

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pymongo
 
-from applications import access, audit, members, tokens
+from applications import access, audit, members, people, tokens
 from applications.actors import Actor
 from applications.errors import Conflict, NotFound
 from applications.models import Application, Membership, Role, Token, User
@@ -93,6 +93,7 @@ def offboard(
         user = person(actor, username)
         if user.pk.hex == actor.user_id:
             raise Conflict("You cannot offboard yourself. Ask another superuser.")
+        people.stay_superuser(actor)
         held = _active_tokens(user)
         if token_ids is not None and any(
             token.application and str(token.pk) not in token_ids for token in held

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from applications import audit, members, people
+from applications import audit, members, people, tokens
 from applications.actors import Actor, Origin
 from applications.errors import Refusal
 from applications.models import User
+from envvars.offboarding.service import offboard
 
 
 @pytest.fixture
@@ -66,3 +67,34 @@ def test_two_superusers_who_demote_each_other_leave_one(root, race):
     )
 
     assert (refused, User.objects.filter(is_superuser=True).count()) == (1, 1)
+
+
+def test_two_superusers_who_offboard_each_other_leave_one(root, race):
+    as_ann = Actor.of_user(people.create(root.actor, "ann", is_superuser=True), Origin("admin"))
+
+    refused = race(lambda: offboard(root.actor, "ann"), lambda: offboard(as_ann, "root"))
+
+    assert (refused, User.objects.filter(is_superuser=True).count()) == (1, 1)
+
+
+def test_no_token_slips_past_an_offboarding(root, owner, race):
+    race(
+        lambda: offboard(root.actor, "olga"),
+        lambda: tokens.create(owner.actor, "shop", "x", "read"),
+    )
+    assert not owner.user.tokens.filter(revoked_at=None).exists()
+
+
+def test_no_role_slips_past_an_offboarding(root, stranger, race):
+    race(
+        lambda: members.grant(root.actor, "shop", "sam", "owner"),
+        lambda: offboard(root.actor, "sam"),
+    )
+    assert not stranger.user.memberships.exists()
+
+
+def test_a_name_is_given_once_whatever_its_case(root, race):
+    refused = race(
+        lambda: people.create(root.actor, "ann"), lambda: people.create(root.actor, "Ann")
+    )
+    assert refused == 1

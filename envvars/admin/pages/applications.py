@@ -13,9 +13,9 @@ from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Revision
 from envvars.web.panel import registry
-from envvars.web.panel.forms import Form, SearchForm
+from envvars.web.panel.forms import EditForm, SearchForm
 from envvars.web.panel.paging import Paged
-from envvars.web.panel.views import FormPage, Page
+from envvars.web.panel.views import CreatePage, Page
 from envvars.writing import lifecycle
 
 
@@ -62,7 +62,7 @@ def _latest_revisions(applications: list[Application]) -> dict[Any, Revision]:
     return {revision.application_id: revision for revision in found}
 
 
-class DescriptionForm(Form):
+class DescriptionForm(EditForm):
     name = forms.CharField(max_length=200)
     description = forms.CharField(max_length=2000, required=False)
     project = forms.CharField(
@@ -85,10 +85,11 @@ class NewApplicationForm(DescriptionForm):
     )
 
 
-class NewApplication(FormPage):
+class NewApplication(CreatePage):
     template_name = "panel/new_application.html"
     section = "applications"
     form_class = NewApplicationForm
+    thing = "application"
     kind = Application.Kind.APPLICATION
 
     def check(self) -> None:
@@ -105,4 +106,5 @@ class NewApplication(FormPage):
 
 class NewGroup(NewApplication):
     section = "groups"
+    thing = "group"
     kind = Application.Kind.GROUP

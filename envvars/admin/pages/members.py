@@ -21,6 +21,11 @@ class MemberForm(Form):
     role = forms.ChoiceField(choices=Role.choices, initial=Role.VIEWER)
 
 
+class ChangeMemberForm(MemberForm):
+    # The role that the page showed.
+    was = forms.ChoiceField(choices=Role.choices, required=False)
+
+
 class Members(FormPage, ApplicationPage):
     template_name = "panel/members.html"
     permission = Permission.MANAGE
@@ -31,7 +36,7 @@ class Members(FormPage, ApplicationPage):
         return {"page": self.paged(members.of(self.actor, self.app_id)), "roles": Role.choices}
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
-        members.grant(self.actor, self.app_id, **fields)
+        members.grant(self.actor, self.app_id, **fields, was="")
         return self.done("{username} now has the {role} role.".format(**fields), self.url("access"))
 
 
@@ -41,7 +46,7 @@ class ChangeMember(ApplicationPage):
     permission = Permission.MANAGE
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = MemberForm(request.POST)
+        form = ChangeMemberForm(request.POST)
         if not form.is_valid():
             raise Invalid(dict.fromkeys(form.errors, "it is missing or malformed"))
         username, role = form.cleaned_data["username"], form.cleaned_data["role"]
@@ -49,7 +54,9 @@ class ChangeMember(ApplicationPage):
             if "remove" in request.POST:
                 members.remove(self.actor, self.app_id, username)
                 return self.done(f"{username} no longer has a role here.", self._way_back())
-            members.grant(self.actor, self.app_id, username, role)
+            members.grant(
+                self.actor, self.app_id, username, role, was=form.cleaned_data["was"] or None
+            )
             return self.done(f"{username} now has the {role} role.", self._way_back())
         except Refusal as refusal:
             return self.refused(refusal, self.url("access"))

@@ -10,8 +10,8 @@ from django.urls import reverse
 from applications import access, people
 from applications.errors import Invalid
 from applications.models import User
-from envvars.web.panel.forms import Form, ReasonField, SearchForm
-from envvars.web.panel.views import FormPage, Page
+from envvars.web.panel.forms import EditForm, Form, ReasonField, SearchForm
+from envvars.web.panel.views import CreatePage, FormPage, Page
 
 
 def _password(label: str, purpose: str = "new-password", **options: Any) -> forms.CharField:
@@ -41,11 +41,11 @@ class NewPersonForm(RightsForm):
     )
 
 
-class PersonForm(RightsForm):
+class PersonForm(EditForm, RightsForm):
     is_active = forms.BooleanField(
         required=False,
         label="The account is open",
-        help_text="While it is closed, their logins and personal tokens do not work.",
+        help_text="Closing it ends their logins. Their personal tokens stop until it is reopened.",
     )
     reason = ReasonField()
 
@@ -78,9 +78,10 @@ class People(SuperuserPage):
         return {"page": self.paged(people.search(self.actor, SearchForm(self.request.GET).text()))}
 
 
-class NewPerson(FormPage, SuperuserPage):
+class NewPerson(CreatePage, SuperuserPage):
     template_name = "panel/form_page.html"
     form_class = NewPersonForm
+    thing = "account"
 
     def context(self) -> dict[str, Any]:
         return {
@@ -113,6 +114,14 @@ class Person(PersonPage):
     def initial(self) -> dict[str, Any]:
         return {name: getattr(self.person, name) for name in people.EDITABLE_FIELDS}
 
+    def form(self, data: Any = None, files: Any = None) -> forms.Form:
+        form = super().form(data, files)
+        if self.person.pk.hex == self.actor.user_id:
+            for name in "is_active", "is_superuser":
+                field = form.fields[name]
+                field.disabled, field.help_text = True, "Only another superuser can change this."
+        return form
+
     def context(self) -> dict[str, Any]:
         roles = self.person.memberships.select_related("application").order_by("created_at")
         return {"person": self.person, "page": self.paged(roles)}
@@ -123,7 +132,7 @@ class Person(PersonPage):
 
 
 class ResetPassword(PersonPage):
-    template_name = "panel/form_page.html"
+    template_name = "panel/reset_password.html"
     form_class = PasswordForm
 
     def context(self) -> dict[str, Any]:

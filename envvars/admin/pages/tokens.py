@@ -15,7 +15,7 @@ from applications.actors import Actor
 from applications.models import Scope, Token
 from envvars.web.panel.forms import Form
 from envvars.web.panel.registry import Attention
-from envvars.web.panel.views import ApplicationPage, FormPage, Page
+from envvars.web.panel.views import ApplicationPage, CreatePage, Page
 
 _LIFETIMES = [("", "Never"), *((str(days), f"In {days} days") for days in (7, 30, 90, 365))]
 _NOTICE = timedelta(days=7)
@@ -34,9 +34,10 @@ class TokenForm(PersonalTokenForm):
     )
 
 
-class PersonalTokens(FormPage):
+class PersonalTokens(CreatePage):
     template_name = "panel/personal_tokens.html"
     form_class: type[forms.Form] = PersonalTokenForm
+    thing = "token"
 
     def context(self) -> dict[str, Any]:
         return {"page": self.paged(tokens.of(self.actor, self.kwargs.get("app_id")))}

@@ -20,7 +20,8 @@ Python
     registry   pages, tabs, navigation, slots in other pages, the home page's "needs attention",
                and other ways to publish
     views      Page, ApplicationPage, FormPage: `self.actor`, and a Refusal as a page or form error
-    forms      Form, and fields for multi-line text, a reason and a local time
+               CreatePage: a FormPage that creates one thing, however often it is sent
+    forms      Form, EditForm for stored values, and fields for text, a reason and a local time
     preview    the review step, from a ChangeSet or a service with a dry run to its publication
 
 Templates, in the top-level templates/, after {% load panel %}; each says what it takes
@@ -41,6 +42,7 @@ Behaviour, from static/panel/panel.js
                              comes without `data-live`
     data-confirm="Text"      on a form or its button, asks first
     data-autosubmit          on a form, submits it when a select or a checkbox changes
+    data-query-of="ID"       on a link, takes its query from what that form holds now
     A posted form cannot be sent twice. One that answers with a download needs `data-repeatable`.
 
 Times are shown and read in the operator's time zone. Browser tests have `log_in`, in

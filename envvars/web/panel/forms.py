@@ -15,6 +15,23 @@ class Form(forms.Form):
     """Show it with panel/fields.html."""
 
 
+class EditForm(Form):
+    """For stored values, given as `initial`. Only those that were edited are in `cleaned_data`.
+
+    The page sends back what it showed, so a stale one cannot undo what was changed meanwhile.
+    """
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for name in self.initial.keys() & self.fields.keys():
+            was_shown = self.add_initial_prefix(name) in self.data
+            self.fields[name].show_hidden_initial = was_shown or not self.is_bound
+
+    def clean(self) -> dict[str, Any]:
+        untouched = self.initial.keys() - self.changed_data
+        return {name: value for name, value in self.cleaned_data.items() if name not in untouched}
+
+
 def show_refusal(form: forms.BaseForm, refusal: Refusal) -> None:
     """Put each cause beside its field, or the whole refusal above the form."""
     placed = {name: cause for name, cause in refusal.fields.items() if name in form.fields}

@@ -1,5 +1,6 @@
 """The bases of the panel's pages. They only translate: services check rights and write."""
 
+import secrets
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,9 +16,9 @@ from django.views import View
 from applications import access
 from applications.access import Permission
 from applications.actors import Actor
-from applications.errors import Forbidden, NotFound, Refusal
+from applications.errors import Conflict, Forbidden, NotFound, Refusal
 from applications.models import Application
-from envvars.web.panel import paging, registry
+from envvars.web.panel import paging, registry, submissions
 from envvars.web.panel.forms import show_refusal
 
 T = TypeVar("T")
@@ -156,6 +157,9 @@ class FormPage(Page):
         """Call the service with the cleaned data, and usually end with `self.done`."""
         raise NotImplementedError
 
+    def accept(self, form: forms.Form) -> HttpResponseBase:
+        return self.submit(form.cleaned_data)
+
     def render(self, status: int = 200, **more: Any) -> HttpResponse:
         return super().render(status, **({"form": self.form()} | more))
 
@@ -164,9 +168,27 @@ class FormPage(Page):
         if not form.is_valid():
             return self.render(400, form=form)
         try:
-            return self.submit(form.cleaned_data)
+            return self.accept(form)
         except (Forbidden, NotFound):
             raise
         except Refusal as refusal:
             show_refusal(form, refusal)
             return self.render(refusal.status, form=form)
+
+
+class CreatePage(FormPage):
+    """A form that creates a `thing`, once. Sent again, it asks whether another is wanted."""
+
+    thing: str
+
+    def accept(self, form: forms.Form) -> HttpResponseBase:
+        digest = submissions.digest_of(self.request, form.cleaned_data)
+        if time := submissions.claim(digest):
+            repeat = {"thing": self.thing, "time": time, "another": secrets.token_hex(8)}
+            return self.render(Conflict.status, form=form, repeat=repeat)
+        try:
+            return super().accept(form)
+        except Refusal:
+            # After any other error, the thing may exist.
+            submissions.release(digest)
+            raise
