@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from applications import access
 from applications.actors import Actor
-from applications.models import Application, AuditEntry
+from applications.models import Application, AuditEntry, User
 from applications.mongo import database
 
 # Actions that show secret values to the actor.
@@ -17,7 +17,9 @@ REVEAL = "variables.reveal"
 EXPORT = "variables.export"
 STREAM = "variables.stream"
 CHANGE = "variables.change"
+
 OFFBOARD = "person.offboard"
+DELETE = "application.delete"
 
 
 def record(
@@ -32,7 +34,10 @@ def record(
     batch: database.Batch | None = None,
     **detail: Any,
 ) -> None:
-    """Add an entry, now or with `batch`. An action is spelled `thing.verb`."""
+    """Add an entry, now or with `batch`. An action is spelled `thing.verb`.
+
+    The detail `to` names the person to whom it was done.
+    """
     writes = batch or database.Batch()
     writes.insert(
         AuditEntry(
@@ -66,6 +71,8 @@ class Filter:
     action: str = ""
     since: datetime | None = None
     until: datetime | None = None
+    # A person again: what they did, and what was done to them.
+    about: str = ""
 
 
 def search(actor: Actor, wanted: Filter) -> QuerySet[AuditEntry]:
@@ -75,7 +82,9 @@ def search(actor: Actor, wanted: Filter) -> QuerySet[AuditEntry]:
     pks = access.permitted_pks(actor)
     if pks is not None:
         own = Q(application_pk=None, username=actor.username, user_id=actor.user_id)
-        entries = entries.filter(Q(application_pk__in=pks) | own)
+        entries = entries.filter(Q(application_pk__in=[*pks, *_owned_until_deleted(actor)]) | own)
+    if wanted.about:
+        entries = entries.filter(Q(username=wanted.about) | Q(detail__to=wanted.about))
     conditions = {
         "username": wanted.person,
         "app_id": wanted.app_id,
@@ -85,3 +94,20 @@ def search(actor: Actor, wanted: Filter) -> QuerySet[AuditEntry]:
         "time__lt": wanted.until,
     }
     return entries.filter(**{name: value for name, value in conditions.items() if value})
+
+
+def _owned_until_deleted(actor: Actor) -> set[Any]:
+    """The applications of which the actor was among the last owners. Offboarding ends that too."""
+    entries = database.collection(AuditEntry)
+    # An entry of release 0.1 names no owners, but only one of them or a superuser could delete.
+    owned = [{"detail.owners": actor.username}, {"detail.owners": None, "user_id": actor.user_id}]
+    deletions = list(entries.find({"action": DELETE, "$or": owned}, ["application_pk", "time"]))
+    if not deletions:
+        return set()
+    # An older entry is of somebody else, who had this name before a restore.
+    joined = database.collection(User).distinct("date_joined", {"_id": actor.user_id})
+    offboarded = entries.distinct("time", {"action": OFFBOARD, "detail.to": actor.username})
+    since = max([*joined, *offboarded])
+    pks = {row["application_pk"] for row in deletions if row["time"] >= since}
+    # Where a restore has brought one back, its roles decide again.
+    return pks - set(database.collection(Application).distinct("_id", {"_id": {"$in": [*pks]}}))

@@ -44,7 +44,7 @@ class AuditFilter(Form):
             if day := fields[name]:
                 zone = timezone.get_current_timezone()
                 fields[name] = datetime.combine(day + timedelta(days=days), time.min, zone)
-        return audit.Filter(**fields)
+        return audit.Filter(about=fields.pop("person"), **fields)
 
 
 class AuditLog(Page):

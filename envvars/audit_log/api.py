@@ -33,7 +33,10 @@ class AuditEntrySerializer(serializers.Serializer[Any]):
 
 
 class AuditQuery(serializers.Serializer[Any]):
-    person = serializers.CharField(required=False, allow_blank=True)
+    person = serializers.CharField(required=False, allow_blank=True, help_text="Who did it.")
+    about = serializers.CharField(
+        required=False, allow_blank=True, help_text="A person who did it, or to whom it was done."
+    )
     app_id = serializers.CharField(required=False, allow_blank=True)
     key = serializers.CharField(required=False, allow_blank=True)
     action = serializers.CharField(required=False, allow_blank=True)

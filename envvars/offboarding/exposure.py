@@ -4,7 +4,6 @@ This compares values, so a secret that was rolled back, promoted or copied elsew
 a change of its flags does not pass for a new value. Where the record leaves doubt, it was seen.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,13 +17,12 @@ from envvars.offboarding.past import Past, pasts_of
 from envvars.offboarding.sightings import Sighting
 from envvars.values import state as states
 from envvars.values.changes import Definition
+from envvars.values.reading import references
 from envvars.values.resolve import resolve
 from envvars.values.state import State
-from runtime_watcher.protocol.limits import KEY_PATTERN
 
 # From this length, an equal value under another key is taken for a copy and not for chance.
 DISTINCTIVE_LENGTH = 12
-_REFERENCE = re.compile(rf"\$\$|\$\{{({KEY_PATTERN})\}}")
 
 
 @dataclass(frozen=True)
@@ -109,10 +107,10 @@ class _Record:
                 found += [d for group, *span in groups for d in group.definitions(key, *span)]
             for definition in filter(None, found):
                 yield key, definition
-                if definition.template and not every_key:
-                    references = set(_REFERENCE.findall(definition.value)) - queued - {""}
-                    queue += references
-                    queued |= references
+                if not every_key:
+                    taken_in = references(definition) - queued
+                    queue += taken_in
+                    queued |= taken_in
 
 
 def _expanded(read: Iterable[tuple[str, Definition]]) -> list[tuple[str, Definition]]:

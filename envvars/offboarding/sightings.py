@@ -18,6 +18,8 @@ WAS_PLAIN = "a role while it was plain"
 _HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export", audit.CHANGE: WROTE}
 # These move values about without showing them to the actor.
 BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry"]
+# A group's copy of an application's entry adds nothing to it.
+_NO_COPY = {"detail.through": None}
 
 # A revision, or whichever one was current at a time.
 Point = int | datetime
@@ -53,7 +55,7 @@ def _moments(user: User) -> Iterator[Sighting]:
     same = {"pk": "$application_pk", "action": "$action", "revision": "$revision", "keys": keys}
     wanted = {"user_id": user.pk.hex, "action": {"$in": [*_HOW]}}
     pipeline: list[database.Document] = [
-        {"$match": {**wanted, "detail.kind": {"$nin": BLIND_KINDS}}},
+        {"$match": {**wanted, **_NO_COPY, "detail.kind": {"$nin": BLIND_KINDS}}},
         {"$group": {"_id": same, "time": {"$max": "$time"}}},
     ]
     for row in database.collection(AuditEntry).aggregate(pipeline):
@@ -67,7 +69,8 @@ def _streams(user: User) -> Iterator[Sighting]:
     """Their own streams. Those of application tokens fall within the tokens' lives."""
     bound = {str(token.pk) for token in user.tokens.exclude(application=None)}
     by_request = defaultdict(list)
-    for entry in _entries(user_id=user.pk.hex, action=audit.STREAM, token_id={"$nin": [*bound]}):
+    own = {"user_id": user.pk.hex, "token_id": {"$nin": [*bound]}, **_NO_COPY}
+    for entry in _entries(action=audit.STREAM, **own):
         by_request[entry.application_pk, entry.request_id].append(entry)
     offboardings = _offboardings(user)
     for opened, *later in by_request.values():

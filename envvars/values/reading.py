@@ -1,5 +1,7 @@
 """Reading the current variables. Secret values leave only by `reveal`, which is audited."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,8 +12,11 @@ from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.values import state as states
-from envvars.values.changes import shown_key
-from envvars.values.state import Contents
+from envvars.values.changes import Definition, shown_key
+from envvars.values.state import Contents, State
+from runtime_watcher.protocol.limits import KEY_PATTERN
+
+_REFERENCE = re.compile(rf"\$\$|\$\{{({KEY_PATTERN})\}}")
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,43 @@ def reveal(
             batch=None,
             **detail,
         )
+        record_in_groups(actor, action, state, wanted, reason)
         return {key: _row(state.contents, key, revealed=True) for key in wanted}
 
     return database.transact(work)
+
+
+def record_in_groups(
+    actor: Actor, action: str, state: State, keys: Collection[str], reason: str = ""
+) -> None:
+    """Add to each group's log those of its secrets that these variables have shown."""
+    if not (shown := _secrets_of_groups(state.contents, keys)):
+        return
+    batch, through = database.Batch(), state.application.app_id
+    for group in database.find(Application, {"app_id": {"$in": [*shown]}}):
+        named = shown[group.app_id]
+        audit.record(actor, action, group, keys=named, reason=reason, batch=batch, through=through)
+    batch.send()
+
+
+def references(definition: Definition) -> set[str]:
+    """The keys that a template names."""
+    return set(_REFERENCE.findall(definition.value)) - {""} if definition.template else set()
+
+
+def _secrets_of_groups(contents: Contents, keys: Collection[str]) -> dict[str, list[str]]:
+    """By group, among these variables and all that their templates take in."""
+    shown = defaultdict(list)
+    queue = [key for key in keys if key in contents.resolved] if contents.groups else []
+    queued = set(queue)
+    for key in queue:
+        typed, group = contents.definition(key), contents.source(key)
+        if group and typed.secret:
+            shown[group].append(key)
+        taken_in = references(typed) - queued
+        queue += taken_in
+        queued |= taken_in
+    return shown
 
 
 def _check_set(contents: Contents, keys: Collection[str]) -> None:

@@ -14,7 +14,8 @@ app = Typer()
 
 @app.command()
 def audit(
-    person: Annotated[str, Option(help="A user name.")] = "",
+    person: Annotated[str, Option(help="The user name of who did it.")] = "",
+    about: Annotated[str, Option(help="As --person, with what was done to them too.")] = "",
     app_id: Annotated[str, Option("--app-id", "-a", help="Default: all of yours.")] = "",
     key: Annotated[str, Option(help="A variable's key.")] = "",
     action: Annotated[str, Option(help="Such as variables.reveal.")] = "",
@@ -28,6 +29,7 @@ def audit(
 ) -> None:
     """Show who did what, newest first."""
     query: Document = {"person": person, "app_id": app_id, "key": key, "action": action}
+    query["about"] = about
     query["since"] = times.moment(since, "--since", past=True)
     query["until"] = times.moment(until, "--until", past=True)
     if csv and as_json:

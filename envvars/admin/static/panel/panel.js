@@ -69,6 +69,10 @@ on("click", "[data-copy]", async (button) => {
   setTimeout(() => (label.textContent = "Copy"), 1500);
 });
 
+on("click", "a[data-query-of]", (link) => {
+  link.search = new URLSearchParams(new FormData(document.getElementById(link.dataset.queryOf)));
+});
+
 on("click", "dialog [data-close]", (button, event) => {
   event.preventDefault();
   button.closest("dialog").close();
