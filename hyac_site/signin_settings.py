@@ -26,6 +26,7 @@ ACCOUNT_RATE_LIMITS = False
 MFA_ADAPTER = "envvars.signin.adapters.SecondFactorAdapter"
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_FORMS = {
+    "activate_totp": "envvars.signin.forms.SetUpForm",
     "authenticate": "envvars.signin.forms.CodeForm",
     "reauthenticate": "envvars.signin.forms.CodeAgainForm",
 }

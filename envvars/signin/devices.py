@@ -12,13 +12,13 @@ _DEVICE = "hyac_device"
 
 
 def bind(request: HttpRequest, user: User) -> None:
-    request.session[_DEVICE] = _device_of(user)
+    request.session[_DEVICE] = device_of(user)
 
 
 def has_changed(request: HttpRequest) -> bool:
     if _DEVICE not in request.session or not isinstance(request.user, User):
         return False
-    return bool(request.session[_DEVICE] != _device_of(request.user))
+    return bool(request.session[_DEVICE] != device_of(request.user))
 
 
 def spare_this_login(request: HttpRequest, user: User, **_: object) -> None:
@@ -26,6 +26,7 @@ def spare_this_login(request: HttpRequest, user: User, **_: object) -> None:
     bind(request, user)
 
 
-def _device_of(user: User) -> str:
+def device_of(user: User) -> str:
+    """The id of their authenticator app, or ""."""
     apps = Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP)
     return str(apps.values_list("pk", flat=True).first() or "")

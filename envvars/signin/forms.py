@@ -3,6 +3,8 @@ from typing import Any
 from allauth.core import context
 from allauth.mfa.base import forms as allauth
 from allauth.mfa.models import Authenticator
+from allauth.mfa.totp.forms import ActivateTOTPForm
+from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
@@ -89,3 +91,14 @@ class CodeForm(_Guarded, allauth.AuthenticateForm):  # type: ignore[misc]
 
 class CodeAgainForm(_Guarded, allauth.ReauthenticateForm):  # type: ignore[misc]
     pass
+
+
+class SetUpForm(ActivateTOTPForm):  # type: ignore[misc]
+    """Keeps its secret until it is turned on, so that a reload does not spoil a scanned one."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        session = context.request.session
+        shown = session.get(SECRET_SESSION_KEY)
+        super().__init__(*args, **kwargs)
+        if shown:
+            self.secret = session[SECRET_SESSION_KEY] = shown

@@ -5,6 +5,7 @@ Wrong codes count for the name from anywhere, because whoever sends them has the
 """
 
 import copy
+from collections import Counter
 from typing import Any
 
 import pymongo
@@ -13,6 +14,7 @@ from axes.handlers.proxy import AxesProxyHandler
 from axes.models import AccessAttempt
 from django.conf import settings
 from django.http import HttpRequest, QueryDict
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from applications import audit, logins
@@ -75,9 +77,33 @@ def forget_wrong_codes(user: User) -> None:
     AccessAttempt.objects.filter(username=pseudonym(None, _of_code(user))).delete()
 
 
+def is_locked_by_codes(user: User) -> bool:
+    return bool(_failures(_of_code(user)).total() >= settings.AXES_FAILURE_LIMIT)
+
+
+def locked_addresses(user: User) -> list[str]:
+    """Those from which too many wrong passwords have come for this name."""
+    failures = _failures({"username": user.username})
+    return sorted(
+        address for address in failures if failures[address] >= settings.AXES_FAILURE_LIMIT
+    )
+
+
 def lift(user: User) -> None:
     forget_wrong_codes(user)
     AccessAttempt.objects.filter(username=pseudonym(None, {"username": user.username})).delete()
+
+
+def _failures(credentials: Credentials) -> Counter[str]:
+    """Those that still count, by address."""
+    since = timezone.now() - settings.AXES_COOLOFF_TIME
+    rows = AccessAttempt.objects.filter(
+        username=pseudonym(None, credentials), attempt_time__gte=since
+    )
+    failures: Counter[str] = Counter()
+    for row in rows:
+        failures[row.ip_address or ""] += row.failures_since_start
+    return failures
 
 
 def _of_code(user: User) -> Credentials:

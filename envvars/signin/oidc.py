@@ -1,23 +1,54 @@
 """OpenID Connect. An identity is its issuer and subject: no name or address finds an account."""
 
+import contextlib
 import copy
 import itertools
 import logging
 import re
 import secrets
 from typing import Any
+from urllib.parse import quote
 
+from allauth.core.internal.datakit import parse_bool_safely
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.providers.oauth2.client import OAuth2Error
+from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 from bson import ObjectId
 from django.conf import settings
 from django.http import HttpRequest
 
-from applications import audit
+from applications import audit, people
 from applications.actors import Actor, Origin
-from applications.models import User
 from applications.mongo import database
 
 logger = logging.getLogger(__name__)
+
+
+class Exchange(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    """Trades the code that the browser brought for the provider's claims."""
+
+    def get_access_token_data(
+        self, request: HttpRequest, app: Any, client: Any, **more: Any
+    ) -> Any:
+        """Tries each way to present our secret, starting with the one that discovery suggests.
+
+        Discovery tells what the provider can do, and not what our client was registered for. RFC
+        6749 has the header's two parts percent-encoded, and not every provider decodes them.
+        """
+        plain = app.client_id, app.secret
+        encoded = quote(app.client_id, safe=""), quote(app.secret, safe="")
+        ways = [(client.basic_auth, *plain), (True, *encoded), (not client.basic_auth, *plain)]
+        for way in dict.fromkeys(ways):
+            client.basic_auth, client.consumer_key, client.consumer_secret = way
+            with contextlib.suppress(OAuth2Error):
+                return super().get_access_token_data(request, app, client, **more)
+        raise OAuth2Error("The provider refused the code or the client.")
+
+    def complete_login(self, *args: Any, **kwargs: Any) -> Any:
+        login = super().complete_login(*args, **kwargs)
+        if len({str(claims.get("sub")) for claims in login.account.extra_data.values()}) > 1:
+            raise OAuth2Error("The ID token and the userinfo are of different people.")
+        return login
 
 
 class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
@@ -31,8 +62,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         if not sociallogin.is_existing:
-            verified = (each.email for each in sociallogin.email_addresses if each.verified)
-            sociallogin.user.email = next(verified, "")
+            sociallogin.user.email = _verified_address(sociallogin.account.extra_data)
         # Without addresses, allauth has nothing to match other accounts by.
         sociallogin.email_addresses = []
 
@@ -41,13 +71,20 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         domain = sociallogin.user.email.rpartition("@")[2].lower()
         if settings.HYAC_OIDC_CREATE_USERS and (not domains or domain in domains):
             return True
+        if settings.HYAC_OIDC_CREATE_USERS and not domain:
+            logger.warning(
+                "HYAC_OIDC_EMAIL_DOMAINS needs a verified address, and the provider gave none. "
+                "Entra ID gives one only with the optional claims email and xms_edov."
+            )
         audit.record(Actor("unknown", Origin.of(request, "admin")), "login.fail", by="sso")
         return False
 
     def save_user(self, request: HttpRequest, sociallogin: Any, form: object = None) -> Any:
         """The new person may use the panel, and has no role and no other right."""
-        claims = sociallogin.provider.extract_common_fields(sociallogin.account.extra_data)
-        user, wanted = sociallogin.user, str(claims["username"] or claims["email"] or "")
+        given = sociallogin.account.extra_data
+        claims = {**given.get("id_token", {}), **given["userinfo"]}
+        user = sociallogin.user
+        wanted = str(claims.get("preferred_username") or claims.get("email") or "")
         user.set_unusable_password()
 
         def work() -> None:
@@ -76,8 +113,21 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         logger.warning("Single sign-on failed (%s).", kind)
 
 
+def _verified_address(given: dict[str, dict[str, Any]]) -> str:
+    """A verdict counts only for the address that stands beside it.
+
+    Entra ID has no `email_verified`, and lets a tenant give its people any address. Its ID token
+    has `xms_edov` if that tenant has proved that it owns the domain.
+    """
+    for claims in given["userinfo"], given.get("id_token", {}):
+        verdict = claims.get("email_verified", claims.get("xms_edov"))
+        if verdict is not None and claims.get("email"):
+            return str(claims["email"]).lower() if parse_bool_safely(verdict) else ""
+    return ""
+
+
 def _free_name(wanted: str) -> str:
     """ASCII only and unique in any case, so that a new name cannot pass for somebody else's."""
     stem = re.sub(r"[^A-Za-z0-9@.+_-]", "", wanted)[:100].strip(".") or "sso"
     names = itertools.chain([stem], (f"{stem}-{secrets.token_hex(2)}" for _ in itertools.count()))
-    return next(name for name in names if not User.objects.filter(username__iexact=name).exists())
+    return next(name for name in names if not people.is_taken(name))

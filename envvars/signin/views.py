@@ -5,18 +5,20 @@ from typing import Any
 
 import requests
 from allauth.account.utils import perform_login
+from allauth.socialaccount.models import SocialApp
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect import views as openid_connect
 from django.conf import settings
 from django.contrib.auth import views as auth
 from django.contrib.auth.forms import AuthenticationForm
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from applications import rate_limits
 from applications.actors import Origin
 from applications.errors import TooManyRequests
 from applications.models import User
-from envvars.signin import lockout
+from envvars.signin import lockout, oidc
 from envvars.signin.forms import PasswordForm
 
 logger = logging.getLogger(__name__)
@@ -67,6 +69,8 @@ def _through_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
     def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
         try:
             return view(request, provider_id)
+        except SocialApp.DoesNotExist:
+            raise Http404 from None
         except requests.RequestException as error:
             logger.warning("HYAC_OIDC_ISSUER does not answer (%s).", type(error).__name__)
             return render(request, "socialaccount/authentication_error.html", status=502)
@@ -74,5 +78,11 @@ def _through_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
     return guarded
 
 
+def _callback(request: HttpRequest, provider_id: str) -> HttpResponse:
+    view = OAuth2CallbackView.adapter_view(oidc.Exchange(request, provider_id))
+    response: HttpResponse = view(request)
+    return response
+
+
 oidc_login = _through_provider(openid_connect.login)
-oidc_callback = _through_provider(openid_connect.callback)
+oidc_callback = _through_provider(_callback)

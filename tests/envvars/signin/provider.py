@@ -7,12 +7,12 @@ import secrets
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote_plus, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
-CLIENT_ID, CLIENT_SECRET = "hyac", "the client's secret"
+CLIENT_ID, CLIENT_SECRET = "hyac", "the client's 100%25+secret"
 
 
 class Provider(ThreadingHTTPServer):
@@ -21,6 +21,9 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.claims = {"sub": "1", "preferred_username": "ann"}
         self.id_token_claims = {}
+        # How our client is registered, and what discovery says of the provider.
+        self.auth_method = "post"
+        self.discovery = {}
         self.key = ec.generate_private_key(ec.SECP256R1())
         self.challenges = {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -58,17 +61,28 @@ class _Handler(BaseHTTPRequestHandler):
                 "userinfo_endpoint": "/userinfo",
                 "jwks_uri": "/jwks",
             }
-            self._answer({name: provider.url + path for name, path in paths.items()})
+            endpoints = {name: provider.url + path for name, path in paths.items()}
+            self._answer(endpoints | provider.discovery)
 
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         digest = hashlib.sha256(form["code_verifier"].encode()).digest()
         proof = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-        expected = self.server.challenges.pop(form["code"], None), CLIENT_SECRET
-        if (proof, form["client_secret"]) == expected:
+        if self._client(form) != [CLIENT_ID, CLIENT_SECRET]:
+            self._answer({"error": "invalid_client"}, 401)
+        elif proof == self.server.challenges.pop(form["code"], None):
             self._answer({"access_token": "opaque", "id_token": self.server.id_token()})
         else:
             self._answer({"error": "invalid_grant"}, 400)
+
+    def _client(self, form):
+        if self.server.auth_method == "post":
+            return [form.get("client_id"), form.get("client_secret")]
+        header = self.headers.get("Authorization", "").removeprefix("Basic ")
+        parts = base64.b64decode(header).decode().split(":", 1)
+        return (
+            parts if self.server.auth_method == "undecoded basic" else [*map(unquote_plus, parts)]
+        )
 
     def _answer(self, document, status=200, **headers):
         self.send_response(status)

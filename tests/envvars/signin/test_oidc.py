@@ -63,6 +63,36 @@ def test_domains_admit_only_verified_addresses(
     assert User.objects.exists() == admitted
 
 
+@pytest.mark.parametrize("registered", ["post", "basic", "undecoded basic"])
+def test_the_client_gets_in_however_it_is_registered(provider, visitor, registered):
+    provider.auth_method = registered
+    basic, post = "client_secret_basic", "client_secret_post"
+    for offered in None, [basic], [basic, post]:
+        provider.discovery = {"token_endpoint_auth_methods_supported": offered} if offered else {}
+        assert visitor().through_provider().get("Location") == "/admin/", offered
+
+
+@pytest.mark.parametrize(
+    ("id_token", "admitted"),
+    [
+        ({"xms_edov": True}, True),
+        ({"xms_edov": False}, False),
+        ({}, False),
+        ({"xms_edov": True, "email": "ann@other.example"}, False),
+    ],
+)
+def test_entra_id_vouches_for_an_address_in_its_id_token(
+    root, provider, visitor, settings, id_token, admitted
+):
+    settings.HYAC_OIDC_EMAIL_DOMAINS = ["example.com"]
+    User.objects.update(email="ann@example.com")
+    provider.claims = {"sub": "pairwise", "name": "Ann", "email": "ann@example.com"}
+    provider.id_token_claims = {"preferred_username": "ann.lee@example.com", **id_token}
+    browser = visitor()
+    browser.through_provider()
+    assert name_of(browser) == ("ann.lee@example.com" if admitted else "")
+
+
 def test_with_creation_off_only_a_linked_account_gets_in(root, provider, visitor, settings):
     settings.HYAC_OIDC_CREATE_USERS = False
     assert "no account here" in visitor().through_provider().text
@@ -100,7 +130,9 @@ def test_a_closed_account_stays_closed(provider, visitor, flag):
     assert not browser.is_in
 
 
-@pytest.mark.parametrize("claims", [{"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}])
+@pytest.mark.parametrize(
+    "claims", [{"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": "2"}]
+)
 def test_an_id_token_that_is_not_for_us_now_is_refused(provider, visitor, claims):
     provider.id_token_claims = claims
     assert "Single sign-on failed" in visitor().through_provider().text

@@ -110,6 +110,7 @@ PANEL = [
     ("get", "people/", ROOT),
     ("get post", "people/{user_id}/", ROOT),
     ("get post", "people/{user_id}/password/", ROOT),
+    ("post", "people/{user_id}/unlock/", ROOT),
     ("get post", "offboarding/{username}/", ROOT, WHY),
     ("get", f"{A}/", MEMBERS),
     ("post", f"{A}/reveal/", EDITORS, {"key": "SECRET"}),

@@ -1,17 +1,28 @@
 import getpass
 from typing import Any
 
-from django.contrib.auth.management.commands import changepassword
+from django.core.management import CommandError, CommandParser
 
-from applications import audit
-from envvars.support.commands import command_actor
+from applications import people
+from applications.models import User
+from envvars.support.commands import ServiceCommand
 
 
-class Command(changepassword.Command):
-    """Django's, with an audit entry."""
+class Command(ServiceCommand):
+    """In the place of Django's, which writes back the whole account as it was before the prompt."""
 
-    def handle(self, *args: Any, **options: Any) -> Any:
-        said = super().handle(*args, **options)
-        username = options["username"] or getpass.getuser()
-        audit.record(command_actor(), "password.reset", notable=True, to=username)
-        return said
+    help = "Set somebody's password, which ends their logins."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", nargs="?", help="by default, your name on this machine")
+        parser.add_argument("--database", choices=["default"])
+
+    def handle(self, *args: str, **options: Any) -> None:
+        user = User.objects.filter(username=options["username"] or getpass.getuser()).first()
+        if not user:
+            raise CommandError("Nobody has this user name.")
+        password = getpass.getpass("Password: ")
+        if password != getpass.getpass("Password (again): "):
+            raise CommandError("The two passwords differ. Nothing was changed.")
+        people.reset_password(self.actor, user.pk, password)
+        self.stdout.write(f"{user.username} has a new password.")

@@ -1,12 +1,10 @@
 from typing import Any
 
-from allauth.mfa.models import Authenticator
 from django.core.management import CommandError, CommandParser
 
-from applications import audit
 from applications.models import User
 from applications.mongo import database
-from envvars.signin import lockout
+from envvars.signin import recovery
 from envvars.support.commands import ServiceCommand
 
 
@@ -30,7 +28,6 @@ class Command(ServiceCommand):
         self.stdout.write(f"{user.username} can log in again{alone}.")
 
     def _unlock(self, user: User, remove_second_factor: bool) -> None:
-        lockout.lift(user)
-        audit.record(self.actor, "login.unlock", to=user.username)
-        if remove_second_factor and Authenticator.objects.filter(user=user).delete()[0]:
-            audit.record(self.actor, "second_factor.remove", notable=True, to=user.username)
+        recovery.unlock(self.actor, user.pk)
+        if remove_second_factor:
+            recovery.remove_second_factor(self.actor, user.pk)
