@@ -2,6 +2,7 @@
 
 import enum
 import re
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -57,6 +58,15 @@ def role_in(actor: Actor, application: Application) -> str | None:
     query = {"application_id": application.pk, "user_id": actor.user_id}
     membership = database.find_one(Membership, query)
     return membership.role if membership else None
+
+
+def roles_in(actor: Actor, applications: Sequence[Application]) -> dict[Application, str]:
+    """Those of them in which the actor has a role, in one query."""
+    if actor.scope or actor.is_superuser:
+        return {each: role for each in applications if (role := role_in(actor, each))}
+    query = {"application_id": {"$in": [a.pk for a in applications]}, "user_id": actor.user_id}
+    held = {row.application_id: row.role for row in database.find(Membership, query)}
+    return {each: held[each.pk] for each in applications if each.pk in held}
 
 
 def may(actor: Actor, application: Application, permission: Permission) -> bool:

@@ -65,6 +65,10 @@ def of(actor: Actor, app_id: str | None) -> QuerySet[Token]:
     return found.filter(maker_id=uuid.UUID(actor.user_id), scope=Scope.PERSONAL)
 
 
+def used_by(actor: Actor) -> Token | None:
+    return database.find_one(Token, {"_id": ObjectId(actor.token_id)}) if actor.token_id else None
+
+
 def revoke(actor: Actor, app_id: str | None, token_id: str, reason: str = "") -> None:
     def work() -> None:
         candidates = of(actor, app_id)

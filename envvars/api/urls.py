@@ -4,6 +4,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from envvars.api.applications import ApplicationViewSet
+from envvars.api.me import MeViewSet
 from envvars.api.members import MemberViewSet
 from envvars.api.revisions import RevisionViewSet
 from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
@@ -18,6 +19,7 @@ _allow_inline_styles = csp_update({"style-src": [SELF, UNSAFE_INLINE]})
 urlpatterns = [
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", _allow_inline_styles(SpectacularSwaggerSplitView.as_view()), name="api-docs"),
+    path("me/", MeViewSet.as_view({"get": "identity"})),
     *routes(
         {
             "applications": ApplicationViewSet,
@@ -26,6 +28,7 @@ urlpatterns = [
             f"{A}/revisions": RevisionViewSet,
             f"{A}/tokens": TokenViewSet,
             f"{A}/members": MemberViewSet,
+            "me": MeViewSet,
             "tokens": PersonalTokenViewSet,
         }
     ),

@@ -25,6 +25,8 @@ def upload():
 API = [
     ("get", "schema/", ANYBODY),
     ("get", "docs/", ANYBODY),
+    ("get", "me/", KNOWN),
+    ("get", "me/applications/", KNOWN),
     ("get", "applications/", KNOWN),
     ("post", "applications/", ROOT, {"app_id": "new"}),
     ("get post", "tokens/", PEOPLE, {"name": "laptop"}),
