@@ -38,10 +38,10 @@ def test_start_returns_with_the_variables_and_current_never_changes(scripted, pr
         "dict(watcher.current()), watcher.revision", [{"GREETING": "changed"}, 2]
     )
     assert program.ask("dict(before)") == {"GREETING": "hello"}
-    assert program.ask("before['A'] = 'x'")["raised"] == "TypeError"
+    assert program.failure("before['A'] = 'x'")["raised"] == "TypeError"
     assert program.ask("start() is watcher, watcher.status().state") == [True, "live"]
-    assert program.ask("start('other')")["raised"] == "Misconfigured"
-    assert program.ask("os.wait()")["raised"] == "ChildProcessError"
+    assert program.failure("start('other')")["raised"] == "Misconfigured"
+    assert program.failure("os.wait()")["raised"] == "ChildProcessError"
 
 
 def test_asyncio_interface_on_the_direct_source(published, unstarted):
@@ -52,7 +52,7 @@ def test_asyncio_interface_on_the_direct_source(published, unstarted):
 
     program.wait_to_answer("asyncio.run(get_dynamic_envs())", {"GREETING": "changed"})
     assert program.ask("'pymongo' in sys.modules") is False
-    failure = program.ask("asyncio.run(set_dynamic_env('A', 1))")
+    failure = program.failure("asyncio.run(set_dynamic_env('A', 1))")
     assert failure["raised"] == "NotStored"
     assert "HYAC_TOKEN" in failure["text"]
 
@@ -60,12 +60,12 @@ def test_asyncio_interface_on_the_direct_source(published, unstarted):
 def test_failed_start_raises_its_cause_and_can_be_tried_again(scripted, unstarted):
     program = unstarted()
 
-    assert program.ask("start(url='ftp://x')")["raised"] == "Misconfigured"
+    assert program.failure("start(url='ftp://x')")["raised"] == "Misconfigured"
     scripted.answers["stream"] = (401, {"detail": "The token was revoked."})
-    failure = program.ask("start()")
+    failure = program.failure("start()")
     assert (failure["raised"], failure["text"][-22:]) == ("Refused", "The token was revoked.")
     scripted.answers["stream"] = (503, b"")
-    assert program.ask("start(startup_timeout=0.3)")["raised"] == "Unavailable"
+    assert program.failure("start(startup_timeout=0.3)")["raised"] == "Unavailable"
     scripted.answers.clear()
     assert program.ask("start().revision") == 1
 
@@ -148,6 +148,7 @@ def test_older_snapshot_never_undoes_a_write(scripted, program):
 def test_restore_undoes_a_write_that_was_never_delivered(scripted, program):
     scripted.answers["changes"] = (200, {"revision": 9, "epoch": "first"})
     program.ask("watcher.set('GREETING', 'written')")
+    assert program.get("GREETING") == "written"
 
     scripted.epoch = "restored"
     scripted.publish()
@@ -157,7 +158,7 @@ def test_restore_undoes_a_write_that_was_never_delivered(scripted, program):
 
 def test_write_that_is_not_stored_says_why_and_changes_nothing(scripted, program):
     def failure(arguments="'GREETING', 'new'"):
-        found = program.ask(f"watcher.set({arguments})")
+        found = program.failure(f"watcher.set({arguments})")
         return f"{found['raised']}: {found['text']}"
 
     assert "NotStored: nothing was stored: a key starts" in failure("'1 bad', 'x'")
@@ -177,7 +178,7 @@ def test_write_that_is_not_stored_says_why_and_changes_nothing(scripted, program
 def test_write_in_doubt_is_retried_under_one_idempotency_key(scripted, program):
     scripted.answers["changes"] = (502, b"")
 
-    failure = program.ask("watcher.set('A', 1)")
+    failure = program.failure("watcher.set('A', 1)")
 
     assert failure["raised"] == "Unavailable"
     assert "may or may not be stored" in failure["text"]

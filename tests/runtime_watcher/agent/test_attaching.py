@@ -47,7 +47,7 @@ def test_other_virtual_environment_follows_and_keeps_its_sitecustomize(scripted,
     scripted.change({"GREETING": "changed"})
     program.wait_to_have("GREETING", "changed")
     assert program.ask("__import__('runtime_watcher').start().set('FROM_THERE', 1)") == 3
-    assert program.ask("__import__('cryptography')")["raised"] == "ModuleNotFoundError"
+    assert program.failure("__import__('cryptography')")["raised"] == "ModuleNotFoundError"
 
 
 def test_allowed_pythonpath_does_not_unhook_later_processes(scripted, probe):
@@ -129,7 +129,7 @@ def test_command_gets_no_credential_by_its_environment_or_through_proc(scripted,
     program = probe(scripted, env=secrets)
 
     names = program.ask("sorted(key for key in os.environ if key.startswith('HYAC_'))")
-    parent = program.ask("open(f'/proc/{os.getppid()}/environ').read()")
+    parent = program.attempt("open(f'/proc/{os.getppid()}/environ').read()")
 
     assert names == ["HYAC_APP_ID", "HYAC_WATCHER"]
     assert not any(secret in str(parent) for secret in [TOKEN, *secrets.values()])

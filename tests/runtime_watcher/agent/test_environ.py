@@ -85,8 +85,8 @@ def test_os_environ_still_behaves_as_a_mapping(unattached):
 
     assert unattached.ask("('A', '1') in view and ['A', '1'] in map(list, view)") is True
     assert unattached.ask("os.environ.pop('A'), os.environ.setdefault('B', '3')") == ["1", "2"]
-    assert unattached.ask("os.environ['A']") == {"raised": "KeyError", "text": "'A'"}
-    assert unattached.ask("os.getenv(1)")["raised"] == "TypeError"
+    assert unattached.failure("os.environ['A']") == {"raised": "KeyError", "text": "'A'"}
+    assert unattached.failure("os.getenv(1)")["raised"] == "TypeError"
     assert unattached.ask("list(os.environ.values()) == list(os.environ.copy().values())") is True
     assert unattached.ask("{type(key).__name__ for key in dict(os.environ)} == {'str'}") is True
     assert unattached.ask("__import__('copy').deepcopy(os.environ) == os.environ") is True

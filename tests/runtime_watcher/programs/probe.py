@@ -1,4 +1,4 @@
-"""Runs each line of its input, and prints the result as JSON. It knows nothing of the watcher."""
+"""Runs each line of its input, and prints the outcome as JSON. It knows nothing of the watcher."""
 
 import json
 import os
@@ -13,7 +13,7 @@ def run(line, names):
     except SyntaxError:
         code = compile(line, "<line>", "exec")
     try:
-        return eval(code, names)
+        return {"value": eval(code, names)}
     except Exception as error:  # noqa: BLE001 - the test wants to see it
         return {"raised": type(error).__name__, "text": str(error)}
 

@@ -21,6 +21,17 @@ class Watched(Process):
         return self
 
     def ask(self, code):
+        outcome = self.attempt(code)
+        assert "value" in outcome, f"{code} gave {outcome}"
+        return outcome["value"]
+
+    def failure(self, code):
+        """The type (`raised`) and the `text` of the exception that the code must raise."""
+        outcome = self.attempt(code)
+        assert "raised" in outcome, f"{code} gave {outcome}"
+        return outcome
+
+    def attempt(self, code):
         self.write_line(json.dumps(code))
         return json.loads(self.wait_for(r"^result (.*)", stream="stdout")[1])
 
