@@ -14,14 +14,17 @@ if TYPE_CHECKING:
     from runtime_watcher.library import (
         Watcher,
         get_dynamic_envs,
+        live,
         set_dynamic_env,
         start,
         watch_for_env_changes,
     )
+    from runtime_watcher.live_object import Live
     from runtime_watcher.status import Status
 
 __all__ = [
     "Change",
+    "Live",
     "Misconfigured",
     "NotStored",
     "Refused",
@@ -31,6 +34,7 @@ __all__ = [
     "Watcher",
     "WatcherError",
     "get_dynamic_envs",
+    "live",
     "set_dynamic_env",
     "start",
     "watch_for_env_changes",

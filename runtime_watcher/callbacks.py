@@ -81,8 +81,8 @@ class Subscription:
             self._delivered, self._calling = current, frozenset()
 
     def _differing(self, current: Mapping[str, str]) -> frozenset[str]:
-        previous = self._delivered
-        watched = previous.keys() | current.keys() if self._keys is None else self._keys
+        previous, keys = self._delivered, self._keys
+        watched = previous.keys() | current.keys() if keys is None else keys
         return frozenset(key for key in watched if previous.get(key) != current.get(key))
 
     def _call(self, revision: int, keys: frozenset[str], current: Mapping[str, str]) -> None:
@@ -90,12 +90,13 @@ class Subscription:
             self._run(revision, keys, current)
             self._error, self._refused = None, frozenset()
         except BaseException as error:  # noqa: BLE001 - whatever it raises, changes must go on
-            # The type and the place only: the text often quotes the value that was refused.
-            self._error, self._refused = type(error).__name__, self._refused | keys
-            native.warn(
-                f"the callback {self._name} raised {self._error} at {origin(error)} "
-                f"for revision {revision}"
-            )
+            self._refused |= keys
+            self._fail(error, f"for revision {revision}")
+
+    def _fail(self, error: BaseException, occasion: str) -> None:
+        # The type and the place only: the text often quotes the value that was refused.
+        self._error = type(error).__name__
+        native.warn(f"the callback {self._name} raised {self._error} at {origin(error)} {occasion}")
 
     def _run(self, revision: int, keys: frozenset[str], current: Mapping[str, str]) -> None:
         change = Change(revision, keys, MappingProxyType(self._delivered), view(current))
@@ -104,8 +105,7 @@ class Subscription:
             result = self._callback(change)
             if isinstance(result, Coroutine):
                 self._await(result)
-        read = {name.decode(errors="replace") for name in recording.names}
-        for key in read if self._keys is None else keys | self._refused:
+        for key in recording.keys_read() if self._keys is None else keys | self._refused:
             self._handled[key] = current.get(key)
 
     def _covers(self, key: str) -> bool:
@@ -115,11 +115,7 @@ class Subscription:
         return key in self._handled and self._handled[key] == self._offered.get(key)
 
     def _under_way(self) -> frozenset[str]:
-        return (
-            frozenset()
-            if self._busy_since is None
-            else self._differing(self._offered) | self._calling
-        )
+        return self._differing(self._offered) | self._calling
 
     def _await(self, coroutine: Coroutine[Any, Any, object]) -> None:
         import asyncio
@@ -141,7 +137,7 @@ class Subscription:
         self._lock = native.allocate_lock()
         self._loop = None
         # A call that was under way is made again, by the snapshot that the child gets on attaching.
-        self._busy_since = None
+        self._busy_since, self._calling = None, frozenset()
 
 
 class Callbacks:
@@ -165,8 +161,10 @@ class Callbacks:
     def unfinished(self) -> Iterator[tuple[str, bool]]:
         """Each key that a callback has yet to deal with, and whether that callback has failed."""
         for each in self._active():
-            under_way, stuck = each._under_way(), each._is_stuck()
-            yield from ((key, stuck or key not in under_way) for key in under_way | each._refused)
+            under_way = each._under_way()
+            # A call that is under way may yet mend what the one before refused.
+            failed = each._is_stuck() or not under_way
+            yield from ((key, failed) for key in under_way | each._refused)
 
     def covers(self, key: str) -> bool:
         return any(each._covers(key) for each in self._active())

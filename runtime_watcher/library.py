@@ -13,6 +13,7 @@ from runtime_watcher.agent.link import ADDRESS_VARIABLE, Address
 from runtime_watcher.callbacks import Callbacks, Change, Subscription
 from runtime_watcher.companion import launcher
 from runtime_watcher.errors import Misconfigured, NotStored, Unavailable, WatcherError
+from runtime_watcher.live_object import DRAIN_SECONDS, Live
 from runtime_watcher.settings import Settings
 from runtime_watcher.status import Status
 from runtime_watcher.views import view
@@ -22,7 +23,7 @@ T = TypeVar("T")
 # Longer than the supervisor's own attempts take, so that its verdict is what the caller gets.
 _WRITE_SECONDS = 60.0
 
-_lock = native.reentrant_lock()
+_lock = native.ReentrantLock()
 _watcher: Watcher | None = None
 
 
@@ -129,6 +130,29 @@ def start(
         return _watcher
 
 
+def live(
+    build: Callable[[Mapping[str, str]], T],
+    close: Callable[[T], object] | None = None,
+    *,
+    drain: float = DRAIN_SECONDS,
+) -> Live[T]:
+    """Call `build(variables)` now, and again whenever a key that it read has changed.
+
+    An object that has been replaced goes to `close` after `drain` seconds. If a later build
+    raises, the object before it stays in use, and the change is reported as failed.
+    """
+    if not callable(build) or not (close is None or callable(close)):
+        raise TypeError("build and close must be callable")
+    if not 0 <= drain < float("inf"):
+        raise ValueError("drain must be a number of seconds, 0 or more")
+    watcher = start()
+    with environ.locked():
+        made = Live(build, close, drain, watcher._agent.variables.current)
+        watcher._callbacks.add(made)
+    made._start()
+    return made
+
+
 async def watch_for_env_changes(app_id: str | None = None, **settings: Any) -> Watcher:
     """`start()`, without holding up the event loop. Following goes on after it has returned."""
     return await _off_the_loop(lambda: start(app_id, **settings))
@@ -186,7 +210,7 @@ def _rebuild(message: Mapping[str, Any]) -> WatcherError:
 
 def _renew_lock() -> None:
     global _lock
-    _lock = native.reentrant_lock()
+    _lock = native.ReentrantLock()
 
 
 os.register_at_fork(after_in_child=_renew_lock)

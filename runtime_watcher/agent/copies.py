@@ -71,8 +71,11 @@ def note(data: Mapping[bytes, bytes], names_only: bool = False) -> Copy | None:
     copy = Copy(place, data, names_only)
     if listener and not copy.only_proxies:
         listener.names.add(reads.EVERY_NAME)
-    if not reads.tracking or (listener and listener.private):
+    if not reads.tracking:
         return None
+    if listener and listener.private and not place.importing:
+        listener.withheld[place.path] = lambda: _retire(copy)
+        return copy
     _watch_for_children()
     _recent.append(copy)
     if len(_recent) > _MAX_RECENT:

@@ -128,7 +128,7 @@ class Judge:
 
     def _about_site(self, name: bytes, value: bytes | None, site: reads.Site) -> Iterator[Doubt]:
         if site.keeps:
-            yield Doubt(STALE, "it was read at start-up", site.line)
+            yield Doubt(STALE, "it was read at start-up, or kept", site.line)
         elif site.hoards_other_than(value):
             yield Doubt(STALE, "the program still holds what it read", site.line)
         elif site.repeats:

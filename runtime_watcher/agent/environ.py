@@ -23,6 +23,7 @@ else:
 
 _WALK_SECONDS = 1.0
 
+_HOOK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "hook")
 _GETENV = os.getenv.__code__
 
 # For each name that the program has set itself, where.
@@ -30,7 +31,7 @@ written_at: dict[bytes, str] = {}
 
 _frame = sys._getframe
 _hot = reads.hot
-_lock = native.reentrant_lock()
+_lock = native.ReentrantLock()
 _libc: LibcEnviron | None = None
 _walks: dict[int, _Walk] = {}
 
@@ -124,6 +125,8 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _walks.pop(native.get_ident(), None)  # Its copy would hide this write from its author.
+        if key == "PYTHONPATH" and isinstance(value, str):
+            value = _with_hook_foremost(value)
         with _lock:
             super().__setitem__(key, value)
             written_at[self.encodekey(key)] = Place().line
@@ -171,13 +174,13 @@ def install(tracking: bool) -> None:
         view.__class__ = AtomicEnviron
     # Held across a fork, so that the child never starts from half a change.
     os.register_at_fork(
-        before=lambda: _lock.acquire(),
-        after_in_parent=lambda: _lock.release(),
+        before=lambda: _lock.__enter__(),
+        after_in_parent=lambda: _lock.__exit__(),
         after_in_child=_renew_lock,
     )
 
 
-def locked() -> Any:
+def locked() -> native.ReentrantLock:
     """Keeps out the program's own writes, and forks."""
     return _lock
 
@@ -216,6 +219,16 @@ def tidy() -> None:
             _libc.free_retired()
 
 
+def _with_hook_foremost(path: str) -> str:
+    """A launcher's own sitecustomize would hide ours in its child, whereas ours goes on to it."""
+    folders = path.split(os.pathsep)
+    earlier = folders[: folders.index(_HOOK_FOLDER)] if _HOOK_FOLDER in folders else []
+    if not any(os.path.exists(os.path.join(folder, "sitecustomize.py")) for folder in earlier):
+        return path
+    folders.remove(_HOOK_FOLDER)
+    return os.pathsep.join([_HOOK_FOLDER, *folders])
+
+
 def _apply_one_by_one(changes: Mapping[bytes, bytes | None]) -> None:
     for name, value in changes.items():
         if value is None:
@@ -237,4 +250,4 @@ def _open_libc() -> LibcEnviron | None:
 
 def _renew_lock() -> None:
     global _lock
-    _lock = native.reentrant_lock()
+    _lock = native.ReentrantLock()

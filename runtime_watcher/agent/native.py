@@ -1,4 +1,4 @@
-"""Real threads and locks, whether gevent patches the standard library before us or after."""
+"""Real threads and locks, whether gevent or eventlet patches before us or after."""
 
 from __future__ import annotations
 
@@ -14,17 +14,46 @@ if TYPE_CHECKING:
 
 
 def original(module: str, name: str) -> Any:
-    monkey = sys.modules.get("gevent.monkey")
-    return monkey.get_original(module, name) if monkey else getattr(__import__(module), name)
+    gevent = sys.modules.get("gevent.monkey")
+    if gevent and gevent.is_object_patched(module, name):
+        return gevent.get_original(module, name)
+    eventlet = sys.modules.get("eventlet.patcher")
+    return getattr(eventlet.original(module) if eventlet else __import__(module), name)
 
 
 allocate_lock: Callable[[], _thread.LockType] = original("_thread", "allocate_lock")
-reentrant_lock: Callable[[], Any] = original("_thread", "RLock")
 get_ident: Callable[[], int] = original("_thread", "get_ident")
 sleep: Callable[[float], None] = original("time", "sleep")
 _start_new_thread = original("_thread", "start_new_thread")
 
 _threads: set[int] = set()
+
+
+class ReentrantLock:
+    """Not an RLock, since eventlet seeks those out and swaps them for green ones."""
+
+    def __init__(self) -> None:
+        self._lock = allocate_lock()
+        self._depths: dict[int, int] = {}
+
+    def __enter__(self) -> None:
+        # Counted first, so that a signal handler never waits for its own thread.
+        thread = get_ident()
+        depth = self._depths[thread] = self._depths.get(thread, 0) + 1
+        if depth == 1:
+            try:
+                self._lock.acquire()
+            except BaseException:
+                del self._depths[thread]
+                raise
+
+    def __exit__(self, *_: object) -> None:
+        thread = get_ident()
+        if self._depths[thread] > 1:
+            self._depths[thread] -= 1
+        else:
+            self._lock.release()
+            del self._depths[thread]
 
 
 def start_thread(function: Callable[[], None], deaf: bool = False) -> None:
@@ -47,6 +76,16 @@ def start_thread(function: Callable[[], None], deaf: bool = False) -> None:
         _start_new_thread(run, ())
     finally:
         _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+
+def is_main_interpreter() -> bool:
+    """A subinterpreter runs the hook too, and aborts the process if it ends with a thread."""
+    try:
+        # Never succeeds. Only the main interpreter gets as far as asking the system.
+        _signal.signal(_signal.SIGKILL, _signal.SIG_DFL)
+    except (OSError, ValueError) as error:
+        return isinstance(error, OSError)
+    return True
 
 
 def warn(message: str) -> None:

@@ -16,6 +16,8 @@ _SCRIPTS_FOLDER = os.path.join(sys.prefix, "bin", "")
 _PLUMBING_MODULES = ("os", "collections.abc", "_collections_abc")
 # Enough lines to tell apart two users of one helper, with a library such as decouple in between.
 _NEAREST_LINES, _OWN_LINES = 4, 3
+# A build of live() is one place, whoever asks for it.
+_BUILDER = "_make"
 _CONNECTING = ("connect", "pool", "engine", "client", "redis", "new_connection", "e_connection")
 
 _kinds: dict[str, int] = {}
@@ -38,6 +40,8 @@ class Place:
                 kind = _kinds[code.co_filename] = _kind_of(frame)
             if kind == _IMPORTER:
                 self.importing = True
+                break
+            if kind == _PLUMBING and code.co_name == _BUILDER:
                 break
             if kind != _PLUMBING:
                 if not nearest:

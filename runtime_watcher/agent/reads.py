@@ -13,7 +13,7 @@ from runtime_watcher.agent.places import Place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Callable, Collection, Iterable
     from contextvars import ContextVar
     from typing import Any
 
@@ -68,11 +68,24 @@ class Site:
 
 
 class Recording:
-    """What a callback or a build reads. If `private`, it looks after those copies by itself."""
+    """What a callback or a build reads.
+
+    A build is `private`: the next one replaces its copies, so they count only once it has not.
+    """
 
     def __init__(self, private: bool) -> None:
         self.private = private
         self.names: set[bytes] = set()
+        # For each place that a private one has read at, what makes that read count after all.
+        self.withheld: dict[object, Callable[[], object]] = {}
+
+    def keys_read(self) -> set[str]:
+        return {name.decode(errors="replace") for name in self.names}
+
+    def succeed(self, earlier: Recording) -> None:
+        """What this build did not read again, it may have had from a cache."""
+        for key in earlier.withheld.keys() - self.withheld.keys():
+            earlier.withheld[key]()
 
     def __enter__(self) -> None:
         global _recording, on
@@ -125,8 +138,15 @@ def note_at(place: Place, at: float, name: bytes, value: object, text: object = 
     listener = recording()
     if listener:
         listener.names.add(name)
-    if not tracking or (listener and listener.private):
+    if not tracking:
         return
+    if not (listener and listener.private) or place.importing:
+        _site(place, at, name, value, keeps=listener is not None).add(value, at, text)
+    elif place.module:  # Not the variables that the build was given.
+        listener.withheld[name, place.path] = lambda: _site(place, at, name, value, keeps=True)
+
+
+def _site(place: Place, at: float, name: bytes, value: object, keeps: bool) -> Site:
     known, presence_only = sites.setdefault(name, {}), isinstance(value, bool)
     key: object = (place.path, presence_only)
     if key not in known and len(known) >= _MAX_SITES:
@@ -135,9 +155,9 @@ def note_at(place: Place, at: float, name: bytes, value: object, text: object = 
     if site is None:
         site = Site(place, value, at)
         site.presence_only = presence_only
-        site.keeps = site.keeps or key is None or listener is not None
+        site.keeps = site.keeps or key is None or keeps
         site = known.setdefault(key, site)
-    site.add(value, at, text)
+    return site
 
 
 def are_held(texts: list[object]) -> list[bool]:
