@@ -180,7 +180,7 @@ class Agent:
 def attach_to_supervisor() -> None:
     """What the hook does. A failure leaves the program with the values that it inherited."""
     text = os.environ.get(ADDRESS_VARIABLE)
-    if not text:
+    if not text or not native.is_main_interpreter():
         return
     agent = Agent(Address(text))
     try:
