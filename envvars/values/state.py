@@ -96,7 +96,7 @@ def _read(applications: Sequence[Application], heads: Mapping[Any, FrozenHead]) 
     groups = {state.head.pk: state for state in load_many(found)}
 
     states = []
-    for application in applications:
+    for application in database.keeping_alive(applications):
         head = heads[application.pk]
         vault = Vault(application.app_id, head)
         own = {r["key"]: vault.open_definition(r["key"], r["definition"]) for r in stored[head.pk]}

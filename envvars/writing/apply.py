@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from applications import audit
 from applications.actors import Actor
+from applications.mongo import database
 from applications.mongo.database import Batch
 from envvars.models import Head, Revision, Rollout, Variable
 from envvars.models.head import random_id
@@ -27,7 +28,7 @@ def apply(actor: Actor, change_set: ChangeSet, effects: Sequence[Effect], batch:
 
     source = f"Group {first.state.application.app_id}, revision {first.revision}"
     inherited = ChangeSet(reason=": ".join(filter(None, [source, change_set.reason])), kind="group")
-    for member in members:
+    for member in database.keeping_alive(members):
         _write(actor, inherited, member, batch)
 
 

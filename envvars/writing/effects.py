@@ -47,12 +47,13 @@ def effects(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
     own = Effect(state, plan(state.contents, change_set))
     if not state.application.is_group or not own.makes_revision:
         return [own]
+    database.hold_if_contended(Head, {"groups": state.head.pk})
     attached = attached_to(state.application)
     if len(own.plan.changes) * len(attached) > MAX_SPREAD:
         most = MAX_SPREAD // len(attached)
         cause = f"a group of {len(attached)} applications takes at most {most} changes at once"
         raise Invalid({"set": f"{cause}, and this has {len(own.plan.changes)}"})
-    members = states.load_many(attached)
+    members = database.keeping_alive(states.load_many(attached))
     return [own, *(_inherited(actor, member, own) for member in members)]
 
 
