@@ -31,6 +31,9 @@ class Proposal(WaitingChange):
     # The ids of the people who have looked at its values.
     revealed_to = ArrayField(models.CharField(max_length=32), default=list)
     closed_at = models.DateTimeField(null=True)
+    # Who decided, and whether as an owner with no review. Null while open, and from release 0.1.
+    closed_by = models.CharField(max_length=400, null=True)
+    overridden = models.BooleanField(null=True)
 
     class Meta:
         app_label = "reviews"

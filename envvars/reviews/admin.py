@@ -55,8 +55,9 @@ class ProposalPage(FormPage, ApplicationPage):
             proposal = deciding.reject(self.actor, *ids, fields["reason"])
         else:
             proposal = deciding.approve(self.actor, *ids, fields["reason"], choice == "override")
-        waits = proposal.state == Proposal.State.OPEN
-        message = "Approved here. Others must approve too." if waits else f"It is {proposal.state}."
+        message = "Applied without review." if proposal.overridden else f"It is {proposal.state}."
+        if proposal.state == Proposal.State.OPEN:
+            message = "Approved here. Others must approve too."
         return self.done(message, self.request.path)
 
 

@@ -21,6 +21,11 @@ class ProposalSerializer(WaitingSerializer):
     approvers = serializers.ListField(child=serializers.CharField())
     approvals_missing = serializers.SerializerMethodField()
     closed_at = serializers.DateTimeField(allow_null=True)
+    closed_by = serializers.CharField(allow_null=True)
+    overridden = serializers.SerializerMethodField(help_text="An owner applied it without review.")
+
+    def get_overridden(self, proposal: Proposal) -> bool:
+        return bool(proposal.overridden)
 
     def get_approvals_missing(self, proposal: Proposal) -> int:
         return len(proposal.gates) - len(proposal.approved_gates)
@@ -35,6 +40,7 @@ class GateSerializer(serializers.Serializer[Any]):
 class ReviewSerializer(ProposalSerializer):
     app_id = serializers.CharField(help_text="The application or group that it changes.")
     changes = ChangeSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
     attach = serializers.ListField(child=serializers.CharField())
     detach = serializers.ListField(child=serializers.CharField())
     gates = GateSerializer(many=True, help_text="The protected applications that it reaches.")
@@ -74,6 +80,7 @@ class ProposalViewSet(ViewSet):
                 **ProposalSerializer(found.proposal).data,
                 "app_id": found.proposal.application.app_id,
                 "changes": [asdict(change) for change in found.changes],
+                "warnings": found.warnings,
                 "attach": found.attach,
                 "detach": found.detach,
                 "gates": [asdict(gate) for gate in found.gates],

@@ -1,6 +1,6 @@
 """Approving, rejecting and withdrawing proposals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import assert_never
 
@@ -19,6 +19,7 @@ from envvars.schedules import service as schedules
 from envvars.values.changes import ChangeSet
 from envvars.writing import proposal_reveals, review_gate, waiting
 from envvars.writing.commit import commit
+from envvars.writing.effects import Effect
 
 
 def approve(
@@ -37,33 +38,41 @@ def approve(
         author, change_set, planned = reading.replan(actor, proposal)
         batch = database.Batch()
         if override:
-            review_gate.override(actor, reason, planned, batch)
-        writable = access.permitted_pks(actor, Permission.WRITE)
-        fresh = [
-            gate.state.application
-            for gate in review_gate.gates(planned)
-            if gate.state.head.pk not in proposal.approved_gates
-            and (writable is None or gate.state.head.pk in writable)
-        ]
-        if not fresh:
-            raise Forbidden("It waits for editors of applications that you cannot change.")
-        for application in fresh:
-            proposal.approved_gates.append(application.pk)
-            audit.record(
-                actor,
-                "proposal.approve",
-                application,
-                reason=reason,
-                batch=batch,
-                proposal=proposal_id,
-            )
+            review_gate.override(actor, reason, planned, batch, proposal=proposal_id)
+            proposal.approved_gates, proposal.overridden = list(proposal.gates), True
+        else:
+            _sign(actor, proposal, planned, reason, batch)
         batch.send()
-        proposal.approvers.append(actor.username)
         if set(proposal.approved_gates) == set(proposal.gates):
+            _close(actor, proposal, Proposal.State.APPROVED, reason)
             _carry_out(author, proposal, change_set)
-            _close(proposal, Proposal.State.APPROVED, reason)
 
     return _decided(actor, app_id, proposal_id, decide)
+
+
+def _sign(
+    actor: Actor, proposal: Proposal, planned: Sequence[Effect], reason: str, batch: database.Batch
+) -> None:
+    writable = access.permitted_pks(actor, Permission.WRITE)
+    fresh = [
+        gate.state.application
+        for gate in review_gate.gates(planned)
+        if gate.state.head.pk not in proposal.approved_gates
+        and (writable is None or gate.state.head.pk in writable)
+    ]
+    if not fresh:
+        raise Forbidden("It waits for editors of applications that you cannot change.")
+    for application in fresh:
+        proposal.approved_gates.append(application.pk)
+        audit.record(
+            actor,
+            "proposal.approve",
+            application,
+            reason=reason,
+            batch=batch,
+            proposal=str(proposal.pk),
+        )
+    proposal.approvers.append(actor.username)
 
 
 def reject(actor: Actor, app_id: str, proposal_id: str, reason: str = "") -> Proposal:
@@ -73,7 +82,9 @@ def reject(actor: Actor, app_id: str, proposal_id: str, reason: str = "") -> Pro
         own = actor.user_id == proposal.user_id
         if not own:
             access.require_person(actor)
-        _close(proposal, Proposal.State.WITHDRAWN if own else Proposal.State.REJECTED, reason)
+        _close(
+            actor, proposal, Proposal.State.WITHDRAWN if own else Proposal.State.REJECTED, reason
+        )
         action = "proposal.withdraw" if own else "proposal.reject"
         audit.record(actor, action, proposal.application, reason=reason, proposal=proposal_id)
 
@@ -95,8 +106,9 @@ def _decided(
     return database.transact(work)
 
 
-def _close(proposal: Proposal, state: Proposal.State, note: str) -> None:
+def _close(actor: Actor, proposal: Proposal, state: Proposal.State, note: str) -> None:
     proposal.state, proposal.note, proposal.closed_at = state, note, timezone.now()
+    proposal.closed_by = actor.name
 
 
 def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None:
@@ -107,7 +119,7 @@ def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None
         )
     kind = Proposal.Intent(intent["kind"])
     if kind is Proposal.Intent.CHANGE:
-        signed = replace(author, name=f"{author.name}, approved by {_names(proposal.approvers)}")
+        signed = replace(author, name=f"{author.name}, {_decision(proposal)}")
         outcome = commit(signed, app_id, change_set, approved=approved)
         proposal_reveals.record(proposal, outcome.revision, author.origin)
         return
@@ -126,5 +138,8 @@ def _carry_out(author: Actor, proposal: Proposal, change_set: ChangeSet) -> None
         proposal_reveals.record(proposal, started.revision, author.origin)
 
 
-def _names(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+def _decision(proposal: Proposal) -> str:
+    if proposal.overridden:
+        return f"applied without review by {proposal.closed_by}"
+    first, *others = proposal.approvers
+    return f"approved by {first}" + (f" and {len(others)} more" if others else "")

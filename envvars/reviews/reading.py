@@ -1,7 +1,7 @@
 """Proposals as a reviewer sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -42,6 +42,7 @@ class Review:
     # Why it can no longer be applied, and the keys that are in the way.
     stale: str = ""
     conflicts: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def of(application: Application, state: str = "") -> QuerySet[Proposal]:
@@ -79,14 +80,21 @@ def review(actor: Actor, app_id: str, proposal_id: str) -> Review:
         insider = access.may(actor, proposal.application, Permission.VIEW)
         changes = waiting.previews(proposal.application, [proposal])[0] if insider else []
         kept = history.vault_of(proposal.application).open_change_set(proposal.change_set)
+        as_made = Review(proposal, changes, kept.attach, kept.detach)
         if proposal.state != Proposal.State.OPEN:
-            return Review(proposal, changes, kept.attach, kept.detach)
+            return as_made
         try:
             _, _, planned = replan(actor, proposal)
         except Conflict as stale:
-            found = stale.extra.get("conflicts", [])
-            return Review(proposal, changes, kept.attach, kept.detach, [], stale.detail, found)
-        return Review(proposal, changes, kept.attach, kept.detach, _gates(actor, proposal, planned))
+            return replace(as_made, stale=stale.detail, conflicts=stale.extra.get("conflicts", []))
+        as_of_now = replace(as_made, gates=_gates(actor, proposal, planned))
+        if not insider:
+            return as_of_now
+        return replace(
+            as_of_now,
+            changes=waiting.masked(proposal.application, [planned[0].plan.changes])[0],
+            warnings=commit.preview(actor, kept, planned).warnings,
+        )
 
     return database.transact(work)
 

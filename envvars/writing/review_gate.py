@@ -87,7 +87,9 @@ def _announce(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> No
         outbox.message(webhook, "proposal.opened", actor=actor.name, keys=told, **detail).save()
 
 
-def override(actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch) -> None:
+def override(
+    actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch, **detail: str
+) -> None:
     """Check that the actor may skip every review of this change, and put that in the audit log."""
     owned = access.permitted_pks(actor, Permission.MANAGE)
     if owned is not None and any(gate.state.head.pk not in owned for gate in gates(planned)):
@@ -105,4 +107,5 @@ def override(actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch)
             reason=reason,
             notable=True,
             batch=batch,
+            **detail,
         )

@@ -74,8 +74,8 @@ def show(
     if (intent := found["intent"])["kind"] != "change":
         terms = ", ".join(f"{name}: {term}" for name, term in intent.items() if term)
         output.say(f"Approval starts this. {terms}")
-    if found["stale"]:
-        output.warn(found["stale"])
+    for warning in filter(None, [*found.get("warnings", ()), found["stale"]]):
+        output.warn(warning)
     output.say(_standing(found))
 
 
@@ -107,4 +107,8 @@ def _standing(proposal: Document) -> str:
         missing = output.count(proposal["approvals_missing"], "application")
         return f"It waits for approval in {missing}."
     applied = f", as revision {proposal['revision']}" if proposal["revision"] else ""
+    if proposal.get("overridden"):
+        return f"It was applied without review by {proposal['closed_by']}{applied}."
+    if proposal["state"] == "rejected" and proposal.get("closed_by"):
+        return f"It is rejected, by {proposal['closed_by']}."
     return f"It is {proposal['state']}{applied}."

@@ -6,6 +6,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.template import Context
+from django.template.defaultfilters import pluralize
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import dateformat, timezone
@@ -95,7 +96,7 @@ def when(time: datetime | None) -> str:
     if not time:
         return ""
     this_year = time.year == timezone.now().year
-    pattern = "j M, H:i" if this_year else "j M Y, H:i"
+    pattern = "j M, H:i T" if this_year else "j M Y, H:i T"
     return _time(time, dateformat.format(timezone.localtime(time), pattern))
 
 
@@ -110,6 +111,17 @@ def ago(time: datetime | None) -> str:
     if elapsed > timedelta():
         return _time(time, f"{timesince(time, depth=1)} ago")
     return _time(time, f"in {timeuntil(time, depth=1)}")
+
+
+@register.filter
+def duration(seconds: int) -> str:
+    """Such as "2 days" or "1 hour 30 minutes", with nothing rounded away."""
+    parts = []
+    for unit, size in ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1):
+        count, seconds = divmod(int(seconds), size)
+        if count:
+            parts.append(f"{count} {unit}{pluralize(count)}")
+    return " ".join(parts) or "0 seconds"
 
 
 def _time(time: datetime, text: str) -> str:

@@ -1,11 +1,15 @@
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from io import BytesIO
 
 import pytest
 from django.utils import timezone
 
+from applications.errors import Conflict
 from applications.models import AuditEntry
-from envvars.models import Message
+from envvars.models import Message, Proposal
 from envvars.reviews.protection import set_protection
 from envvars.schedules.tasks import sweep
 from envvars.values.changes import ChangeSet
@@ -270,3 +274,48 @@ def test_a_reviewers_reveal_is_tied_to_the_revision_that_comes_of_it(
     seen = AuditEntry.objects.get(action="variables.reveal")
     assert (seen.username, seen.keys, seen.revision) == ("olga", ["A"], 2)
     assert owner.get(f"{SHOP}/proposals/{proposal}/").json()["revision"] == 2
+
+
+def test_a_closed_proposal_says_who_did_what(protected, editor, owner, client_of):
+    rejected = decide(owner, editor.write(A="2").proposal, "reject").json()
+    forced = decide(owner, owner.write(A="3").proposal, override=True, reason="alone").json()
+
+    assert (rejected["closed_by"], rejected["overridden"]) == ("olga", False)
+    assert (forced["closed_by"], forced["overridden"], forced["approvers"]) == ("olga", True, [])
+    revision = owner.get(f"{SHOP}/revisions/2/").json()
+    assert revision["actor"] == "olga, applied without review by olga"
+    assert not AuditEntry.objects.filter(action="proposal.approve").exists()
+    for proposal, label in (rejected, "Rejected by"), (forced, "Applied without review by"):
+        page = client_of(editor).get(f"/admin/applications/shop/proposals/{proposal['id']}/").text
+        assert f"<dt>{label}</dt><dd>olga" in page
+        assert "Approved by" not in page
+
+
+def test_a_reviewer_reads_a_duration_in_words_and_no_side_as_their_own(
+    protected, editor, owner, client_of
+):
+    body = {"set": {"A": "2"}, "duration_seconds": 172_800}
+    proposal = editor.post(f"{SHOP}/schedules/", body).json()["outcome"]["proposal"]
+    decide(editor, owner.write(A="3").proposal)
+
+    page = client_of(owner).get(f"/admin/applications/shop/proposals/{proposal}/").text
+
+    assert "for 2 days" in page
+    assert (">Proposed<" in page, "Yours" in page) == (True, False)
+
+
+def test_proposals_made_at_once_keep_to_the_limit(protected, editor, monkeypatch):
+    monkeypatch.setattr("envvars.writing.review_gate.MAX_OPEN", 3)
+    # As from several servers, which do not take turns.
+    monkeypatch.setattr("envvars.writing.turns._TURN_SECONDS", 0)
+    together = threading.Barrier(8)
+
+    def propose(number):
+        together.wait()
+        with contextlib.suppress(Conflict):
+            editor.write(A=f"value-{number}")
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(propose, range(8)))
+
+    assert Proposal.objects.count() == 3
