@@ -59,7 +59,7 @@ class PromoteSerializer(WriteOptionsSerializer):
         max_length=2 * MAX_VARIABLES,
         allow_null=True,
         default=None,
-        help_text="Null stands for every difference.",
+        help_text="Null stands for every difference, except what the source has only for a while.",
     )
     source_revision = serializers.IntegerField(
         min_value=0,

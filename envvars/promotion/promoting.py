@@ -1,6 +1,6 @@
 """Copying own variables from one application to another."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from applications import access, audit
@@ -8,12 +8,14 @@ from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.mongo import database
+from envvars.promotion.differences import Differences, differences
 from envvars.values import state as states
-from envvars.values.changes import Change, ChangeSet, shown_key
+from envvars.values.changes import Change, ChangeSet, listed, shown_key
 from envvars.values.masking import MaskedChange, mask
 from envvars.values.state import Contents, State
 from envvars.writing.commit import commit
 from envvars.writing.conflicts import changed_since
+from envvars.writing.notices import Notice
 from envvars.writing.outcome import Outcome
 
 START = "promotion.start"
@@ -24,15 +26,25 @@ class Choice:
     """What to promote. With the revisions of a preview, it is exactly that or a Conflict."""
 
     source: str
-    # None stands for every difference.
+    # None stands for every difference, except what the source has only for a while.
     keys: Collection[str] | None = None
     source_revision: int | None = None
     base_revision: int | None = None
 
 
 @dataclass(frozen=True)
+class Offered:
+    change: MaskedChange
+    ticked: bool
+    # Whether the target has a value that it may want to keep as its stage's own.
+    may_be_local: bool
+    # Each with the application that it is about.
+    notices: list[tuple[str, Notice]]
+
+
+@dataclass(frozen=True)
 class Offer:
-    changes: list[MaskedChange]
+    choices: list[Offered]
     # The keys that differ and cannot be promoted, each with the cause.
     held: dict[str, str]
     source_revision: int
@@ -44,31 +56,32 @@ class Promotion:
     change_set: ChangeSet
     keys: list[str]
     source_revision: int
-
-
-def differences(source: Contents, target: Contents) -> tuple[dict[str, Change], dict[str, str]]:
-    """The changes that would bring `target` level, and the keys that are held back."""
-    changes, held = {}, {}
-    for key in sorted(source.own.keys() | target.own.keys()):
-        theirs, ours = (c.definition(key) if key in c.resolved else None for c in (source, target))
-        # What either side keeps secret stays secret.
-        wanted = theirs and replace(theirs, secret=theirs.secret or bool(ours and ours.secret))
-        if wanted == ours:
-            continue
-        if (theirs and theirs.local) or (ours and ours.local):
-            held[key] = "it is marked as its stage's own"
-        elif theirs and key not in source.own:
-            held[key] = f"the source has it from the group {source.source(key)}"
-        else:
-            changes[key] = Change(key, target.own.get(key), wanted)
-    return changes, held
+    # What the target's own review cannot know.
+    warnings: list[str]
 
 
 def offer(actor: Actor, app_id: str, source_id: str) -> Offer:
     source, target = _sides(actor, app_id, source_id)
-    changes, held = differences(source.contents, target.contents)
-    masked = [mask(change) for change in changes.values()]
-    return Offer(masked, held, source.head.revision, target.head.revision)
+    found = differences(source, target)
+    choices = [
+        Offered(
+            mask(change),
+            ticked=key not in found.temporary and not _needs_choosing(change),
+            may_be_local=_replaces_stages_value(change),
+            notices=found.notices.get(key, []),
+        )
+        for key, change in found.changes.items()
+    ]
+    return Offer(choices, found.held, source.head.revision, target.head.revision)
+
+
+def _needs_choosing(change: Change) -> bool:
+    return not change.after or change.empties or _replaces_stages_value(change)
+
+
+def _replaces_stages_value(change: Change) -> bool:
+    """A stage's secret or its group's value, such as a password, seldom suits another stage."""
+    return bool(change.group_before or (change.before and change.before.secret))
 
 
 def prepare(actor: Actor, app_id: str, choice: Choice, *, dry_run: bool = False) -> Promotion:
@@ -78,7 +91,8 @@ def prepare(actor: Actor, app_id: str, choice: Choice, *, dry_run: bool = False)
         source, target = _sides(actor, app_id, choice.source)
         _check_unchanged(source, "source_revision", choice.source_revision, choice.keys)
         _check_unchanged(target, "base_revision", choice.base_revision, choice.keys)
-        chosen = _chosen(source.contents, target.contents, choice.keys)
+        found = differences(source, target)
+        chosen = _chosen(source.contents, target.contents, found, choice.keys)
         keys = [change.key for change in chosen]
         for side in (source, target) if keys and not dry_run else ():
             audit.record(
@@ -96,7 +110,7 @@ def prepare(actor: Actor, app_id: str, choice: Choice, *, dry_run: bool = False)
             base_revision=target.head.revision,
             kind="promotion",
         )
-        return Promotion(change_set, keys, source.head.revision)
+        return Promotion(change_set, keys, source.head.revision, [*_warnings(found, choice)])
 
     return database.transact(work)
 
@@ -115,7 +129,8 @@ def promote(
         # An override needs a reason of the owner's own.
         change_set = promotion.change_set
         change_set = replace(change_set, reason=reason) if reason or override else change_set
-        return promotion, commit(actor, app_id, change_set, dry_run=dry_run, override=override)
+        outcome = commit(actor, app_id, change_set, dry_run=dry_run, override=override)
+        return promotion, replace(outcome, warnings=[*promotion.warnings, *outcome.warnings])
 
     return database.transact(work)
 
@@ -144,10 +159,22 @@ def _check_unchanged(
         )
 
 
-def _chosen(source: Contents, target: Contents, keys: Collection[str] | None) -> list[Change]:
-    changes, held = differences(source, target)
+def _warnings(found: Differences, choice: Choice) -> Iterator[str]:
+    if choice.keys is None:
+        if keys := listed(found.temporary):
+            yield f"Left out, as {choice.source} has it only for a while: {keys}."
+        for key in sorted(found.left_alone):
+            yield f"{key} was left alone: {found.held[key]}."
+    elif copied := found.temporary.intersection(choice.keys):
+        yield f"Copied for good, though {choice.source} has it only for a while: {listed(copied)}."
+
+
+def _chosen(
+    source: Contents, target: Contents, found: Differences, keys: Collection[str] | None
+) -> list[Change]:
+    changes, held = found.changes, found.held
     if keys is None:
-        return list(changes.values())
+        return [change for key, change in changes.items() if key not in found.temporary]
     causes = {key: f"it cannot be promoted, as {held[key]}" for key in keys if key in held}
     for key in set(keys) - source.own.keys() - target.own.keys():
         causes[shown_key(key)] = "neither application has an own variable of this key"

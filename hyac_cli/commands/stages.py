@@ -90,7 +90,9 @@ def promote(
     app_id: Annotated[
         str, Option("--app-id", "--to", "-a", envvar="HYAC_APP_ID", help="The one to change.")
     ],
-    keys: Annotated[list[str] | None, Argument(help="Default: every difference.")] = None,
+    keys: Annotated[
+        list[str] | None, Argument(help="Default: every difference but temporary values.")
+    ] = None,
     reason: options.Reason = "",
     dry_run: options.DryRun = False,
     override: options.Override = False,
@@ -115,7 +117,10 @@ def promote(
             "source_revision": outcome["source_revision"],
             "base_revision": outcome["revision"],
         }
+        # Only the preview knows which differences were left out.
+        unsaid = outcome["warnings"] if yes or not outcome["changes"] else []
         outcome = client.post(path, {**body, **previewed})
+        outcome["warnings"] = list(dict.fromkeys([*unsaid, *outcome["warnings"]]))
     outcomes.finish(
         client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
     )

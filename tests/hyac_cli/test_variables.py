@@ -150,3 +150,18 @@ def test_an_exported_file_is_in_the_format_that_import_takes_its_name_for(
     hyac("export", "-o", tmp_path / name)
 
     assert hyac("import", tmp_path / name, "--json").json["changes"] == []
+
+
+def test_a_dry_run_says_what_programs_would_get(hyac, root, group):
+    root.write("shared", PASSWORD="of-the-group")
+    root.write(API_KEY="hunter2")
+
+    run = hyac("set", "PASSWORD=own", "API_KEY=", "--dry-run")
+
+    emptied, replaced, _ = run.out.splitlines()
+    assert emptied.endswith("[Becomes empty]")
+    assert (replaced[:10], replaced.endswith("[Replaces the value from shared]")) == (
+        "~ PASSWORD",
+        True,
+    )
+    assert "Becomes empty: API_KEY." in run.err

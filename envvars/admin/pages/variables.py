@@ -1,6 +1,7 @@
 """The editor. Its draft is the page's own rows (static/panel/editor.js), and only there."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +12,11 @@ from rest_framework.exceptions import ValidationError
 
 from applications.access import Permission
 from applications.errors import Invalid
+from applications.models import Application
 from envvars.files import dotenv
 from envvars.files import service as files
 from envvars.values import reading
+from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.reading import Row
 from envvars.web.api import problems
@@ -21,6 +24,7 @@ from envvars.web.api.change_sets import ChangeSetSerializer, change_set_of
 from envvars.web.panel import preview
 from envvars.web.panel.forms import SearchForm
 from envvars.web.panel.views import ApplicationPage
+from envvars.writing import notices
 from envvars.writing.value_types import TYPES
 
 
@@ -45,7 +49,7 @@ class Variables(ApplicationPage):
         return {
             "listing": listing,
             "page": page,
-            "rows": [_editable(row) for row in page],
+            "rows": _editable(self.application, page),
             "types": TYPES,
             "csrf_cookie": settings.CSRF_COOKIE_NAME,
             "published": self.number if self.number <= listing.revision else 0,
@@ -58,8 +62,13 @@ def _matches(row: Row, text: str) -> bool:
     return any(text in part.lower() for part in shown if part)
 
 
-def _editable(row: Row) -> dict[str, Any]:
-    """The row, and what the editor compares its fields with to tell what was touched."""
+def _editable(application: Application, rows: Iterable[Row]) -> list[dict[str, Any]]:
+    noticed = notices.by_key(states.load(application))
+    return [{"row": row, "stored": _stored(row), "notices": noticed.get(row.key)} for row in rows]
+
+
+def _stored(row: Row) -> str:
+    """What the editor compares a row's fields with, to tell what was touched."""
     stored = {
         "key": row.key,
         "value": row.raw,
@@ -71,7 +80,7 @@ def _editable(row: Row) -> dict[str, Any]:
         "choices": row.choices,
         "inherited": bool(row.source),
     }
-    return {"row": row, "stored": json.dumps(stored)}
+    return json.dumps(stored)
 
 
 class Reveal(ApplicationPage):
@@ -100,7 +109,7 @@ class Paste(ApplicationPage):
             warnings.append(f"Left as a template or a group already gives it: {', '.join(given)}.")
         context = self.frame_context() | {
             "listing": listing,
-            "rows": [_editable(row) for row in listing.rows if row.key in values],
+            "rows": _editable(self.application, [r for r in listing.rows if r.key in values]),
             "values": list(values.items()),
             "warnings": warnings,
         }

@@ -245,11 +245,16 @@ class PublishPage(PreviewPage):
 
 
 def begin(
-    page: ApplicationPage, change_set: ChangeSet, heading: str = "", warnings: Sequence[str] = ()
+    page: ApplicationPage,
+    change_set: ChangeSet,
+    heading: str = "",
+    warnings: Sequence[str] = (),
+    *,
+    app_id: str = "",
 ) -> HttpResponse:
     """Answer with the review of `change_set`. Its reason, if any, is offered as the default."""
     step = PublishPage(heading=heading or PublishPage.heading, warnings=warnings)
-    step.setup(page.request, app_id=page.app_id)
+    step.setup(page.request, app_id=app_id or page.app_id)
     step.change_set = change_set
     step.check()
     return step.preview(Options(change_set.reason, change_set.base_revision))

@@ -6,6 +6,7 @@ from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
+from envvars.writing.notices import Notice
 from tests.fixtures import SHOP, plain, published
 from tests.support.panel import log_in
 
@@ -149,3 +150,33 @@ def test_in_the_panel_differences_are_seen_chosen_reviewed_and_promoted(page, se
 
     page.wait_for_url("**/?published=2")
     assert published() == {"SAME": "twin", "LEVEL": "info", "NEW": "hunter3", "DB": "live"}
+
+
+def test_what_a_feature_looks_after_is_left_alone(root, monkeypatch):
+    def managed(state):
+        return [Notice(["NEW"], "rotated", "It is managed.", left_alone=True)]
+
+    monkeypatch.setattr("envvars.writing.notices._SOURCES", [managed])
+
+    assert promote(root, keys=["NEW"]).status_code == 400
+    assert promote(root).json()["warnings"] == ["NEW was left alone: it is rotated in staging."]
+    assert "NEW" not in published()
+
+
+def test_what_would_replace_a_stages_own_password_starts_unticked(tab_of, root, group):
+    root.write("shared", PASSWORD="production")
+    root.write("staging", PASSWORD="staging", SAME="staging")
+    page = tab_of(root, "/admin/applications/staging/stages/")
+
+    page.get_by_role("link", name="Promote to production").click()
+    expect(page.locator(".choices")).to_contain_text("Replaces the value from shared")
+    ticked = page.locator("[name=key]:checked").evaluate_all("all => all.map(box => box.value)")
+    assert ticked == ["LEVEL", "NEW"]
+
+    for key, app_id in ("SAME", "shop"), ("PASSWORD", "staging"):
+        page.goto("/admin/applications/shop/promote/staging/")
+        page.get_by_label(f"This stage only: {key}").click()
+        page.get_by_role("button", name="Publish").click()
+        page.wait_for_url(f"**/{app_id}/?published=*")
+    promote(root)
+    assert (published()["SAME"], published()["PASSWORD"]) == ("twin", "production")
