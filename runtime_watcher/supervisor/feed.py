@@ -52,6 +52,8 @@ class Feed:
         self.file = ValuesFile(settings) if settings.write_file else None
         # While the file cannot be written, the fields that say so in each instance's report.
         self.file_failure: dict[str, Any] = {}
+        # The keys that have changed in the file, with no reload command to follow.
+        self.rewritten: set[str] = set()
         self._file_retry: asyncio.TimerHandle | None = None
         self._complaint = ("", 0.0)
 
@@ -194,15 +196,15 @@ class Feed:
             return
         if self._file_retry:
             self._file_retry.cancel()
-        variables = self.target.variables
+        keys = self.file.changed_keys(self.written.variables, self.target.variables)
         try:
-            self.file.put(self.file.render(variables))
+            self.file.put(self.file.render(self.target.variables))
             self.written, self.file_failure = self.target, {}
+            self.rewritten.update(keys)
         except CannotWrite as error:
             if isinstance(error, CannotHold):
                 keys = error.keys
             else:
-                keys = self.file.changed_keys(self.written.variables, variables)
                 self._file_retry = self._loop.call_later(_FILE_RETRY_SECONDS, self._retry_file)
             self.file_failure = {
                 "effect": FAILED,

@@ -22,6 +22,8 @@ ELSEWHERE = {
     "docker build": "tests/deploy",
     "export HYAC_BACKUP_KEYRING": "tests/envvars/backup",
     "export HYAC_IMPORT_URL": "tests/envvars/hyac_import",
+    "vault kv get": "tests/envvars/files/test_moving_in.py",
+    "hyac-watch --app-id edge": "tests/runtime_watcher/sinks/test_file_keeper.py",
     "scripts/python --dev": "benchmarks",
 }
 # There is no terminal here at which to confirm these.
@@ -48,7 +50,7 @@ def checkout(start_stack, tmp_path):
     commands = {
         "python": f'"{sys.executable}" "$@"',
         "hyac": f'"{sys.executable}" -m hyac_cli "$@" $({SAYS_YES})',
-        "kubectl": "grep -q 'kind: Secret'",
+        "kubectl": """test "$2" = --server-side -a "$(grep -c 'kind: Secret')" = 1""",
     }
     for name, command in commands.items():
         (programs / name).write_text(f"#!/bin/sh\nexec {command}\n")
