@@ -81,6 +81,10 @@ hypothesis.settings.register_profile("explore", derandomize=False, max_examples=
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only tests that start no process")
+
+
 def pytest_configure(config):
     # Else much of a run goes to looking for garbage among the imported modules.
     gc.set_threshold(50_000)
@@ -95,7 +99,7 @@ def pytest_configure(config):
     # So that no manage.py that a test runs can find the developer's own .data.
     os.environ["HYAC_DATA_DIR"] = str(shared.folder)
 
-    plugins = ["tests.support.services", "tests.support.stack", "tests.support.browser"]
+    plugins = [f"tests.support.{name}" for name in ("services", "stack", "browser", "quick")]
     if importlib.util.find_spec("django") and importlib.util.find_spec("hyac_site.settings"):
         _set_up_django(config, shared)
         plugins += ["tests.support.site", "tests.fixtures"]

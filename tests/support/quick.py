@@ -1,0 +1,25 @@
+"""`--quick`: only the tests that run in this process, on the shared MongoDB and Redis."""
+
+# Each starts a browser or a process, which costs more than many a whole test.
+SLOW_FIXTURES = {
+    "browser",
+    "postgres",
+    "run",
+    "server",
+    "spawn",
+    "stack",
+    "start_mongo",
+    "start_proxy",
+    "start_redis",
+    "start_stack",
+}
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+
+
+def is_slow(item):
+    return item.get_closest_marker("slow") or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
