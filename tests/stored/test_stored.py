@@ -9,15 +9,13 @@ import pytest
 from bson import json_util
 from django.core.management import call_command
 from django.utils import timezone
-from envvars.reviews.models import Proposal
-from envvars.schedules.models import Schedule
-from envvars.webhooks.models import Webhook
 
-from applications import database
-from envvars import state as states
+from applications.mongo import database
 from envvars.backup import contents, lease, loading, scratch
 from envvars.backup.archive import Manifest
+from envvars.models import Proposal, Schedule, Webhook
 from envvars.support.progress import Progress
+from envvars.values import state as states
 from envvars.webhooks.service import SECRET_NAME
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Keyring
