@@ -22,3 +22,5 @@ PASSWORD_HASHERS = [
     "django.contrib.auth.hashers.MD5PasswordHasher",
     "django.contrib.auth.hashers.PBKDF2PasswordHasher",
 ]
+# Else each test client lists every static file first.
+WHITENOISE_AUTOREFRESH = True

@@ -3,6 +3,7 @@
 # Each starts a browser or a process, which costs more than many a whole test.
 SLOW_FIXTURES = {
     "browser",
+    "listen",
     "postgres",
     "run",
     "server",
@@ -11,8 +12,18 @@ SLOW_FIXTURES = {
     "start_mongo",
     "start_proxy",
     "start_redis",
+    "start_server",
     "start_stack",
 }
+# These copy databases, build wheels, wait on time-outs or walk through every page.
+SLOW_PATHS = (
+    "tests/applications/test_abandoned.py",
+    "tests/deploy/",
+    "tests/envvars/admin/test_every_page.py",
+    "tests/envvars/backup/",
+    "tests/faults/test_run.py",
+    "tests/packaging/",
+)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -22,4 +33,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def is_slow(item):
-    return item.get_closest_marker("slow") or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+    return (
+        item.get_closest_marker("slow")
+        or item.nodeid.startswith(SLOW_PATHS)
+        or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+    )

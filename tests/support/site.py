@@ -21,7 +21,8 @@ _KEPT = {"django_migrations", "django_content_type", "auth_permission"}
 
 def _collections():
     database = connection.database
-    return [database[name] for name in database.list_collection_names() if name not in _KEPT]
+    names = database.list_collection_names(filter={"name": {"$not": {"$regex": r"^system\."}}})
+    return [database[name] for name in names if name not in _KEPT]
 
 
 @pytest.fixture(scope="session")
