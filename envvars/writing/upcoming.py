@@ -1,0 +1,107 @@
+"""The waiting changes that may still act, for whatever must say first what it will affect.
+
+These read for a caller that has checked the actor's rights. They give no value.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from applications.models import Application
+from applications.mongo import database
+from envvars.models import Proposal, Rollout, Schedule
+from envvars.models.waiting import WaitingChange
+from envvars.values import state as states
+from envvars.values.state import State
+
+Mark = Literal["scheduled", "temporary", "proposed", "rolling out"]
+
+# A return that failed keeps its way back, and so its values are still temporary.
+HOLDS_VALUES: database.Document = {"state": {"$in": ["holding", "failed"]}, "undo": {"$ne": ""}}
+_LIVE: dict[type[WaitingChange], database.Document] = {
+    Schedule: {
+        "state": {"$in": ["pending", "holding", "failed"]},
+        "$or": [{"state": "pending"}, HOLDS_VALUES],
+    },
+    Proposal: {"state": Proposal.State.OPEN.value},
+    Rollout: {"state": {"$in": [state.value for state in Rollout.ACTIVE]}},
+}
+_MARKS: dict[type[WaitingChange], Mark] = {
+    Schedule: "scheduled",
+    Proposal: "proposed",
+    Rollout: "rolling out",
+}
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    mark: Mark
+    id: str
+    application: Application
+    keys: list[str]
+    author: str
+    # When a scheduled change applies, or a temporary value returns. None if that return failed.
+    due_at: datetime | None = None
+
+    @property
+    def page(self) -> str:
+        """The name of the application's page that lists it."""
+        return {"proposed": "proposals", "rolling out": "rollouts"}.get(self.mark, "schedules")
+
+    @property
+    def text(self) -> str:
+        """A sentence about its keys, for where the reader's time zone is not known."""
+        time = self.due_at and f"{self.due_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        if self.mark == "scheduled":
+            return f"Schedule {self.id} of {self.author} changes this at {time}."
+        if self.mark == "temporary":
+            end = f"until {time}" if time else "for a while, and could not put it back"
+            return f"Schedule {self.id} of {self.author} has set this {end}."
+        noun = "Proposal" if self.mark == "proposed" else "Rollout"
+        return f"{noun} {self.id} of {self.author} changes this."
+
+
+def of(application: Application, keys: Collection[str] | None = None) -> list[Upcoming]:
+    """All of an application's, or those that name one of `keys`."""
+    state = states.load(application)
+    found = (each for model in _LIVE for each in _find(model, state, {}))
+    return [each for each in found if keys is None or not set(each.keys).isdisjoint(keys)]
+
+
+def schedules(state: State) -> list[Upcoming]:
+    """Only what is scheduled or temporary, in one indexed query."""
+    return list(_find(Schedule, state, {}))
+
+
+def by_author(user_id: str) -> list[Upcoming]:
+    """What a person made, with their tokens too, in every application."""
+    found: list[Upcoming] = []
+    for model, live in _LIVE.items():
+        rows, theirs = database.collection(model), {"user_id": user_id}
+        pks = rows.distinct("application_id", live | theirs, session=database.session())
+        for state in states.load_many([*database.find(Application, {"_id": {"$in": pks}})]):
+            found += _find(model, state, theirs)
+    return found
+
+
+def _find(model: type[WaitingChange], state: State, query: database.Document) -> Iterator[Upcoming]:
+    # Only a schedule that holds values has `undo`, and only then is its change set wanted.
+    wanted: database.Document = dict.fromkeys(("keys", "author", "due_at", "undo"), True)
+    wanted["change_set"] = {"$cond": [{"$gt": ["$undo", ""]}, "$change_set", ""]}
+    query = {"application_id": state.head.pk, **_LIVE[model], **query}
+    for row in database.find(model, query, projection=wanted):
+        mark, keys = _MARKS[model], row.keys
+        if isinstance(row, Schedule) and row.undo:
+            mark, keys = "temporary", _still_temporary(state, row)
+        if keys or mark == "proposed":
+            due_at = row.due_at if isinstance(row, Schedule) else None
+            yield Upcoming(mark, str(row.pk), state.application, keys, row.author, due_at)
+
+
+def _still_temporary(state: State, schedule: Schedule) -> list[str]:
+    """The keys that have the schedule's value, unless a later schedule has taken them over."""
+    applied, undo = map(state.vault.open_change_set, (schedule.change_set, schedule.undo))
+    own = state.contents.own
+    same = {k for k, edit in applied.set.items() if k in own and edit.value in (None, own[k].value)}
+    return sorted((same | (applied.unset - own.keys())) & {*undo.set, *undo.unset})
