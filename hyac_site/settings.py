@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from hyac_site import quick_start  # noqa: F401
 from hyac_site.configuration import count, env, networks, redis_url, required, web_address, words
 from hyac_site.signin_settings import *  # noqa: F403
+from runtime_watcher.protocol.formats import WARNINGS_HEADER
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES, MAX_VARIABLES
 from runtime_watcher.protocol.published import DEFAULT_DATABASE
 from runtime_watcher.sealing import Keyring, SealError
@@ -189,6 +190,7 @@ ALLOWED_HOSTS = [
 CORS_ALLOWED_ORIGINS = words("HYAC_CORS_ORIGINS")
 CORS_URLS_REGEX = r"^/api/"
 CORS_ALLOW_HEADERS = ["accept", "authorization", "content-type", "idempotency-key"]
+CORS_EXPOSE_HEADERS = ["Content-Disposition", WARNINGS_HEADER, "Retry-After", "X-Request-Id"]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 # Cookies ignore the port, and local stacks run side by side.
 SESSION_COOKIE_NAME = f"hyac_session_{_public.port or 'default'}"
