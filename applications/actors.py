@@ -23,6 +23,11 @@ class Origin:
         meta = request.META if request else {}
         return cls(channel, meta.get("REMOTE_ADDR", ""), meta.get("HTTP_USER_AGENT", "")[:200])
 
+    @classmethod
+    def of_sign_in(cls, request: HttpRequest | None) -> "Origin":
+        """For the receivers of signals, which the panel and the API both send."""
+        return cls.of(request, "api" if request and request.path.startswith("/api/") else "admin")
+
 
 @dataclass(frozen=True)
 class Actor:

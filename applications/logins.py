@@ -25,14 +25,14 @@ def _logged_in(request: HttpRequest, user: User, **_: Any) -> None:
     def work() -> None:
         user.last_login = timezone.now()
         user.save(update_fields=["last_login"])
-        audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.succeed")
+        audit.record(Actor.of_user(user, Origin.of_sign_in(request)), "login.succeed")
 
     database.transact(work)
 
 
 def _logged_out(request: HttpRequest, user: User | None, **_: Any) -> None:
     if user:
-        audit.record(Actor.of_user(user, Origin.of(request, "admin")), "login.end")
+        audit.record(Actor.of_user(user, Origin.of_sign_in(request)), "login.end")
 
 
 def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **_: Any) -> None:
@@ -41,7 +41,7 @@ def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **_
 
 def claimed_actor(credentials: dict[str, Any], request: HttpRequest | None) -> Actor:
     """An unknown name is not kept: it is often a password that was typed in the wrong box."""
-    actor = Actor("unknown", Origin.of(request, "admin"))
+    actor = Actor("unknown", Origin.of_sign_in(request))
     if user := User.objects.filter(username=credentials.get("username") or "").first():
         return replace(actor, name=user.username, username=user.username, user_id=user.pk.hex)
     return actor

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from applications import access, audit
+from applications import access, audit, tokens
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid, NotFound
 from applications.models import User
@@ -28,6 +28,14 @@ def get(actor: Actor, user_id: uuid.UUID) -> User:
     user = search(actor).filter(pk=user_id).first()
     if not user:
         raise NotFound("There is no such person.")
+    return user
+
+
+def named(actor: Actor, username: str) -> User:
+    access.require_superuser(actor)
+    user = database.find_one(User, {"username": username})
+    if not user:
+        raise NotFound("Nobody has that user name.")
     return user
 
 
@@ -78,6 +86,7 @@ def update(actor: Actor, user_id: uuid.UUID, reason: str = "", **fields: Any) ->
         if "is_active" in changed:
             # On opening too, for a login that was finished just as the account was closed.
             user.logins_ended_at = timezone.now()
+            tokens.end_logins(actor, user)
         if changed:
             user.save(update_fields=[*changed, "logins_ended_at"])
             audit.record(
@@ -123,6 +132,7 @@ def _store_password(actor: Actor, user: User, password: str, action: str) -> Use
 
     def work() -> None:
         user.save(update_fields=["password"])
+        tokens.end_logins(actor, user)
         audit.record(actor, action, notable=user.pk.hex != actor.user_id, to=user.username)
 
     database.transact(work)

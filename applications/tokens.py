@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import pymongo
 from bson import ObjectId
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from applications import access, audit, rate_limits
@@ -24,7 +24,13 @@ _LAST_USED_PRECISION = timedelta(minutes=5)
 
 
 def create(
-    actor: Actor, app_id: str | None, name: str, scope: str, expires_at: datetime | None = None
+    actor: Actor,
+    app_id: str | None,
+    name: str,
+    scope: str,
+    expires_at: datetime | None = None,
+    *,
+    is_login: bool = False,
 ) -> tuple[Token, str]:
     """A token for an application or, with no `app_id`, a personal one, and its only showing."""
     lookup = secrets.token_hex(6)
@@ -47,6 +53,7 @@ def create(
             lookup=lookup,
             digest=_digest(text),
             expires_at=expires_at,
+            is_login=is_login,
         )
         audit.record(
             actor, "token.create", application, token=str(token.pk), name=name, scope=scope
@@ -62,7 +69,9 @@ def of(actor: Actor, app_id: str | None) -> QuerySet[Token]:
     found = Token.objects.order_by("-created_at")
     if application:
         return found.filter(application=application)
-    return found.filter(maker_id=uuid.UUID(actor.user_id), scope=Scope.PERSONAL)
+    own = found.filter(maker_id=uuid.UUID(actor.user_id), scope=Scope.PERSONAL)
+    # Logins that are over would soon be all that the list shows.
+    return own.filter(~Q(is_login=True) | Q(revoked_at=None, expires_at__gt=timezone.now()))
 
 
 def used_by(actor: Actor) -> Token | None:
@@ -87,6 +96,19 @@ def end(actor: Actor, token: Token, reason: str) -> None:
         if token.maker_id.hex != actor.user_id:
             detail["to"] = token.maker_name
         audit.record(actor, "token.revoke", token.application, reason=reason, **detail)  # type: ignore[arg-type]
+
+
+def end_logins(actor: Actor, user: User) -> None:
+    """Revoke the tokens that their logins gave, but for the one with which the actor has come."""
+
+    def work() -> None:
+        # Else a login that is being finished at this moment would be missed.
+        database.hold(User(pk=user.pk))
+        for token in user.tokens.filter(is_login=True, revoked_at=None):
+            if token.state == "active" and str(token.pk) != actor.token_id:
+                end(actor, token, "")
+
+    database.transact(work)
 
 
 def authenticate(text: str, origin: Origin) -> Actor:

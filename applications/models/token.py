@@ -25,6 +25,8 @@ class Token(models.Model):
     # Of the token's text, only a SHA-256 digest and the part that finds this row are kept.
     lookup = models.CharField(max_length=12, unique=True)
     digest = models.CharField(max_length=64)
+    # A personal token that a login gave, and that ends with the person's other logins.
+    is_login = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)

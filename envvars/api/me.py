@@ -9,6 +9,8 @@ from rest_framework.response import Response
 from applications import access, tokens
 from applications.access import Permission
 from applications.models import Application, Role, Scope
+from envvars.api.people import NewPasswordSerializer, PasswordField
+from envvars.signin import passwords
 from envvars.web.api.base import ViewSet
 
 
@@ -46,6 +48,10 @@ class RightsQuery(serializers.Serializer[Any]):
     app_id = serializers.CharField(required=False)
 
 
+class OwnPasswordSerializer(NewPasswordSerializer):
+    current = PasswordField()
+
+
 class MeViewSet(ViewSet):
     serializer_class = MeSerializer
 
@@ -63,6 +69,13 @@ class MeViewSet(ViewSet):
         page = self.paginate_queryset(found.order_by("app_id")) or []
         rights = [_rights(*pair) for pair in access.roles_in(self.actor, page).items()]
         return self.get_paginated_response(rights)
+
+    @extend_schema(request=OwnPasswordSerializer, responses={204: None})
+    @action(detail=False, methods=["post"])
+    def password(self, request: Request) -> Response:
+        """Change the caller's password, which ends their other logins."""
+        passwords.change_own(request._request, self.actor, **self.body(OwnPasswordSerializer))
+        return Response(status=204)
 
 
 def _rights(application: Application, role: str) -> dict[str, Any]:

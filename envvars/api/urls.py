@@ -4,8 +4,10 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from envvars.api.applications import ApplicationViewSet
+from envvars.api.logins import LoginViewSet
 from envvars.api.me import MeViewSet
 from envvars.api.members import MemberViewSet
+from envvars.api.people import PeopleViewSet
 from envvars.api.revisions import RevisionViewSet
 from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
 from envvars.api.variables import ChangeSetViewSet, VariableViewSet
@@ -28,7 +30,9 @@ urlpatterns = [
             f"{A}/revisions": RevisionViewSet,
             f"{A}/tokens": TokenViewSet,
             f"{A}/members": MemberViewSet,
+            "": LoginViewSet,
             "me": MeViewSet,
+            "people": PeopleViewSet,
             "tokens": PersonalTokenViewSet,
         }
     ),

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.http import HttpResponse
 
+from applications import people
 from envvars.offboarding import service
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form, ReasonField
@@ -18,7 +19,7 @@ class Offboard(FormPage):
     form_class = OffboardForm
 
     def check(self) -> None:
-        service.person(self.actor, self.kwargs["username"])
+        people.named(self.actor, self.kwargs["username"])
 
     def context(self) -> dict[str, Any]:
         report = service.report(self.actor, self.kwargs["username"])

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import pymongo
 
-from applications import access, audit, members, people, tokens
+from applications import audit, members, people, tokens
 from applications.actors import Actor
-from applications.errors import Conflict, NotFound
+from applications.errors import Conflict
 from applications.models import Application, Membership, Role, Token, User
 from applications.mongo import database
 from envvars.offboarding import exposure, sightings
@@ -47,16 +47,8 @@ class Report:
     secrets: list[exposure.Secret]
 
 
-def person(actor: Actor, username: str) -> User:
-    access.require_superuser(actor)
-    user = database.find_one(User, {"username": username})
-    if not user:
-        raise NotFound("Nobody has that user name.")
-    return user
-
-
 def report(actor: Actor, username: str) -> Report:
-    user = person(actor, username)
+    user = people.named(actor, username)
     with pymongo.timeout(REPORT_SECONDS):
         secrets = exposure.secrets_known_to(user)
     keyed = Application.objects.filter(pk__in=sightings.live_app_keys(user))
@@ -90,7 +82,7 @@ def offboard(
     """
 
     def work() -> None:
-        user = person(actor, username)
+        user = people.named(actor, username)
         if user.pk.hex == actor.user_id:
             raise Conflict("You cannot offboard yourself. Ask another superuser.")
         people.stay_superuser(actor)

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from applications import people
 from applications.errors import Refusal
-from envvars.signin import devices, lockout, recovery
+from envvars.signin import recovery
 from envvars.web.panel import registry
 from envvars.web.panel.views import Page
 
@@ -27,12 +27,7 @@ class Unlock(Page):
 
 
 def _obstacles(view: Any) -> dict[str, Any]:
-    return {
-        "person": view.person,
-        "device": devices.device_of(view.person),
-        "locked_addresses": lockout.locked_addresses(view.person),
-        "locked_by_codes": lockout.is_locked_by_codes(view.person),
-    }
+    return {"person": view.person, **vars(recovery.obstacles(view.person))}
 
 
 registry.page("people/<uuid:user_id>/unlock/", Unlock, "unlock")

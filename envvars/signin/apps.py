@@ -10,6 +10,6 @@ class SigninConfig(AppConfig):
         from envvars.signin import auditing, devices, forms
 
         auditing.connect()
-        authenticator_added.connect(devices.spare_this_login)
-        authenticator_removed.connect(devices.spare_this_login)
+        authenticator_added.connect(devices.end_other_logins)
+        authenticator_removed.connect(devices.end_other_logins)
         authenticator_added.connect(forms.spend_first_code)

@@ -28,7 +28,7 @@ def connect() -> None:
 def _second_factor(
     action: str, request: HttpRequest, user: User, authenticator: Any, **_: Any
 ) -> None:
-    actor = Actor.of_user(user, Origin.of(request, "admin"))
+    actor = Actor.of_user(user, Origin.of_sign_in(request))
     audit.record(actor, action, notable=action.endswith(".remove"), kind=str(authenticator.type))
 
 

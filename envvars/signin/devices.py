@@ -6,6 +6,8 @@ Setting one up ends the logins by a stolen password, and removing one those on a
 from allauth.mfa.models import Authenticator
 from django.http import HttpRequest
 
+from applications import tokens
+from applications.actors import Actor, Origin
 from applications.models import User
 
 _DEVICE = "hyac_device"
@@ -21,9 +23,10 @@ def has_changed(request: HttpRequest) -> bool:
     return bool(request.session[_DEVICE] != device_of(request.user))
 
 
-def spare_this_login(request: HttpRequest, user: User, **_: object) -> None:
-    """The one in which the change was made."""
+def end_other_logins(request: HttpRequest, user: User, **_: object) -> None:
+    """All but the one in which the change was made."""
     bind(request, user)
+    tokens.end_logins(Actor.of_user(user, Origin.of_sign_in(request)), user)
 
 
 def device_of(user: User) -> str:

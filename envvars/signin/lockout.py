@@ -4,6 +4,7 @@ Wrong passwords count for a name from one address, so that a stranger cannot loc
 Wrong codes count for the name from anywhere, because whoever sends them has the password.
 """
 
+import contextlib
 import copy
 from collections import Counter
 from typing import Any
@@ -17,7 +18,9 @@ from django.http import HttpRequest, QueryDict
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from applications import audit, logins
+from applications import audit, logins, rate_limits
+from applications.actors import Origin
+from applications.errors import TooManyRequests
 from applications.models import User
 from applications.mongo import database
 
@@ -54,6 +57,16 @@ class Handler(AxesDatabaseHandler):
             request.axes_locked_out = True
             actor = logins.claimed_actor(credentials, request)
             audit.record(actor, "login.lock", notable=True, minutes=_minutes())
+
+
+def check_rate(request: HttpRequest) -> None:
+    """Raise TooManyRequests if too many logins from this network have failed, for any names."""
+    rate_limits.FAILED_LOGINS.check(_network(request))
+
+
+def count_failure(request: HttpRequest) -> None:
+    with contextlib.suppress(TooManyRequests):
+        rate_limits.FAILED_LOGINS.count(_network(request))
 
 
 def is_locked(request: HttpRequest) -> bool:
@@ -104,6 +117,10 @@ def _failures(credentials: Credentials) -> Counter[str]:
     for row in rows:
         failures[row.ip_address or ""] += row.failures_since_start
     return failures
+
+
+def _network(request: HttpRequest) -> str:
+    return rate_limits.network_of(Origin.of_sign_in(request).address)
 
 
 def _of_code(user: User) -> Credentials:

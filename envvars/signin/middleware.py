@@ -13,7 +13,13 @@ from envvars.web.api.problems import respond
 
 View = Callable[[HttpRequest], HttpResponse]
 
-_WAY_TO_ENROL = ("/admin/login/", "/admin/logout/", "/admin/second-factor/")
+_WAY_TO_ENROL = (
+    "/admin/login/",
+    "/admin/logout/",
+    "/admin/second-factor/",
+    "/api/v1/login/",
+    "/api/v1/logout/",
+)
 
 
 def end_logins_of_other_devices(get_response: View) -> View:

@@ -1,4 +1,3 @@
-import contextlib
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +13,6 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from applications import rate_limits
-from applications.actors import Origin
 from applications.errors import TooManyRequests
 from applications.models import User
 from envvars.signin import lockout, oidc
@@ -41,7 +38,7 @@ class Login(auth.LoginView):
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            rate_limits.FAILED_LOGINS.check(self._network())
+            lockout.check_rate(request)
         except TooManyRequests as refusal:
             context = self.get_context_data(form=PasswordForm(request), refusal=refusal.detail)
             headers = {"Retry-After": refusal.extra["retry_after"]}
@@ -54,15 +51,11 @@ class Login(auth.LoginView):
         return response
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
-        with contextlib.suppress(TooManyRequests):
-            rate_limits.FAILED_LOGINS.count(self._network())
+        lockout.count_failure(self.request)
         response = super().form_invalid(form)
         if lockout.is_locked(self.request):
             response.status_code = TooManyRequests.status
         return response
-
-    def _network(self) -> str:
-        return rate_limits.network_of(Origin.of(self.request, "admin").address)
 
 
 def _through_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

@@ -3,13 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.contrib.auth import authenticate, update_session_auth_hash
 from django.http import HttpResponse
 from django.urls import reverse
 
 from applications import access, people
-from applications.errors import Invalid
 from applications.models import User
+from envvars.signin import passwords
 from envvars.web.panel.forms import EditForm, Form, ReasonField, SearchForm
 from envvars.web.panel.views import CreatePage, FormPage, Page
 
@@ -161,9 +160,5 @@ class ChangePassword(FormPage):
         }
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
-        # Through the backends, so that a guess counts towards the lockout as at the login form.
-        if not authenticate(self.request, username=self.actor.username, password=fields["current"]):
-            raise Invalid({"current": "this is not your current password, or you are locked out"})
-        user = people.change_own_password(self.actor, fields["current"], fields["password"])
-        update_session_auth_hash(self.request, user)
+        passwords.change_own(self.request, self.actor, fields["current"], fields["password"])
         return self.done("Your password is changed.", reverse("admin:index"))

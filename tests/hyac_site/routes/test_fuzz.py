@@ -24,6 +24,7 @@ def test_no_generated_request_gives_a_server_error(root, owner, editor, person):
     operations.sort(
         key=lambda o: (o.method.lower() == "delete", o.path.endswith(ENDINGS), -len(o.path))
     )
+    operations.sort(key=lambda operation: operation.path == "/api/v1/logout/")
     statuses = []
 
     for operation in operations:
