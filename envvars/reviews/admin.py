@@ -21,13 +21,17 @@ class ReasonForm(Form):
     reason = ReasonField()
 
 
+def _protection(page: ApplicationPage) -> dict[str, Any]:
+    return {"unreviewed": protection.unreviewed(page.actor, page.application)}
+
+
 class Proposals(ApplicationPage):
     template_name = "reviews/list.html"
     tab = "proposals"
 
     def context(self) -> dict[str, Any]:
         found = reading.of(self.application).defer("change_set", "preview")
-        return {"proposals": self.paged(found)}
+        return {"proposals": self.paged(found), **_protection(self)}
 
 
 class ProposalPage(FormPage, ApplicationPage):
@@ -96,5 +100,5 @@ registry.tab(
     order=40,
     count=lambda application: reading.of(application, Proposal.State.OPEN).count(),
 )
-registry.slot("settings.sections", "reviews/protection.html")
+registry.slot("settings.sections", "reviews/protection.html", _protection)
 registry.attention(_awaiting)

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
+from envvars.values.changes import listed
 from envvars.web.api.applications import ApplicationSerializer
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.change_sets import ChangeSerializer, ReasonSerializer
@@ -60,6 +61,12 @@ class ApprovalSerializer(ReasonSerializer):
 
 class ProtectionSerializer(ReasonSerializer):
     protected = serializers.BooleanField()
+
+
+class ProtectedSerializer(ApplicationSerializer):
+    warnings = serializers.ListField(
+        child=serializers.CharField(), help_text="The schedules that will now fail."
+    )
 
 
 class ProposalViewSet(ViewSet):
@@ -116,13 +123,18 @@ class ProposalViewSet(ViewSet):
 
 
 class ProtectionViewSet(ViewSet):
-    @extend_schema(request=ProtectionSerializer, responses={200: ApplicationSerializer})
+    @extend_schema(request=ProtectionSerializer, responses={200: ProtectedSerializer})
     def create(self, request: Request, app_id: str) -> Response:
         """Turn review on or, with a reason, off."""
         body = self.body(ProtectionSerializer)
-        return Response(
-            ApplicationSerializer(protection.set_protection(self.actor, app_id, **body)).data
-        )
+        application = protection.set_protection(self.actor, app_id, **body)
+        failing = protection.unreviewed(self.actor, application) if application.protected else []
+        warnings = [
+            f"{listed(each.keys)}: schedule {each.id} in {each.application.app_id} will fail, "
+            "since nobody approved it. Cancel it, and propose it anew."
+            for each in failing
+        ]
+        return Response({**ApplicationSerializer(application).data, "warnings": warnings})
 
 
 urlpatterns = routes({f"{A}/proposals": ProposalViewSet, f"{A}/protection": ProtectionViewSet})

@@ -6,8 +6,10 @@ from applications.actors import Actor
 from applications.errors import Conflict, Invalid
 from applications.models import Application
 from applications.mongo import database
+from envvars.models import Schedule
 from envvars.values import state as states
-from envvars.writing import publish
+from envvars.writing import publish, upcoming
+from envvars.writing.upcoming import Upcoming
 
 
 def set_protection(actor: Actor, app_id: str, protected: bool, reason: str = "") -> Application:
@@ -33,3 +35,21 @@ def set_protection(actor: Actor, app_id: str, protected: bool, reason: str = "")
         return application
 
     return database.transact(work)
+
+
+def unreviewed(actor: Actor, application: Application) -> list[Upcoming]:
+    """The schedules that have not started, and would fail under review for want of an approval."""
+    state = states.load(application)
+    groups = Application.objects.filter(pk__in=state.head.groups)
+    visible = [group for group in groups if access.may(actor, group, Permission.VIEW)]
+    found = upcoming.schedules(state) + [
+        each
+        for group in states.load_many(visible)
+        for each in upcoming.schedules(group)
+        if not state.contents.own.keys() >= set(each.keys)
+    ]
+    waiting = Schedule.objects.filter(pk__in=[e.id for e in found if e.mark == "scheduled"])
+    failing = {
+        str(row.pk) for row in waiting.only("approved") if application.pk not in row.approved
+    }
+    return [each for each in found if each.id in failing]

@@ -16,6 +16,8 @@ def require(
 ) -> None:
     """Protect an application: each change then needs another person's approval."""
     answer = Client().post(app_route(app_id, "protection"), {"protected": True, "reason": reason})
+    for warning in answer.get("warnings", ()):
+        output.warn(warning)
     output.result(answer, f"Changes to {app_id} now need approval.", as_json)
 
 

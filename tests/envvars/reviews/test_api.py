@@ -319,3 +319,21 @@ def test_proposals_made_at_once_keep_to_the_limit(protected, editor, monkeypatch
         list(pool.map(propose, range(8)))
 
     assert Proposal.objects.count() == 3
+
+
+def test_requiring_review_names_the_schedules_that_will_fail(root, group, client_of):
+    root.write(OWN="1")
+    later = {"at": timezone.now() + timedelta(hours=1)}
+    for app_id, key, timing in (
+        ("shop", "SOON", later),
+        ("shop", "NOW", {"duration_seconds": 600}),
+        ("shared", "INHERITED", later),
+        ("shared", "OWN", later),
+    ):
+        root.post(f"/api/v1/applications/{app_id}/schedules/", {"set": {key: "2"}, **timing})
+
+    page = client_of(root).get("/admin/applications/shop/settings/").text
+    warnings = root.post(f"{SHOP}/protection/", {"protected": True}).json()["warnings"]
+
+    assert [warning.split(":")[0] for warning in warnings] == ["SOON", "INHERITED"]
+    assert [key in page for key in ("SOON", "INHERITED", "NOW")] == [True, True, False]
