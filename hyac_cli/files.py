@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 from hyac_cli import output
@@ -35,13 +34,16 @@ def write(path: Path, text: str) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(text.encode())  # A pipe or a device must stay one.
         else:
-            _replace(path.resolve(), text.encode())
+            replace(path.resolve(), text.encode())
     except OSError as error:
         raise Failure(Code.REFUSED, f"{path} cannot be written: {error.strerror}.") from None
     output.note(f"Wrote {path}.")
 
 
-def _replace(path: Path, data: bytes) -> None:
+def replace(path: Path, data: bytes) -> None:
+    """In one step, with mode 0600."""
+    import tempfile  # Slow to import, and few commands write.
+
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:

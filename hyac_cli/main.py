@@ -1,71 +1,92 @@
 """The `hyac` command."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import takewhile
 from typing import NoReturn
 
 import typer
 
-from hyac_cli import output
-from hyac_cli.commands import (
-    applications,
-    audit,
-    changing,
-    groups,
-    history,
-    keys,
-    members,
-    proposals,
-    reading,
-    rollouts,
-    schedules,
-    stages,
-    status,
-    tokens,
-    transfer,
-    webhooks,
-)
+from hyac_cli import folder, output
 from hyac_cli.exits import Code, Failure
 
-app = typer.Typer(
-    help="Change the environment variables of running applications.\n\n"
-    "Reads HYAC_URL, HYAC_TOKEN, HYAC_APP_ID and, for a private authority, HYAC_CA_FILE.",
-    no_args_is_help=True,
-    # Typer's tracebacks can show local variables, and its panels read arguments as markup.
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.add_typer(changing.app)
-app.add_typer(reading.app)
-app.add_typer(transfer.app)
-app.add_typer(history.app)
-app.add_typer(stages.app)
-app.add_typer(status.app)
-app.add_typer(audit.app)
-app.add_typer(applications.app, name="applications")
-app.add_typer(tokens.app, name="tokens")
-app.add_typer(members.app, name="members")
-app.add_typer(keys.app, name="key")
-app.add_typer(groups.app, name="groups")
-app.add_typer(proposals.app, name="proposals")
-app.add_typer(rollouts.app, name="rollouts")
-app.add_typer(schedules.app, name="schedules")
-app.add_typer(webhooks.app, name="webhooks")
+# The modules of `hyac_cli.commands` with their commands, and those that are one command each.
+TOPICS = {
+    "changing": ["set", "unset"],
+    "reading": ["get", "list"],
+    "transfer": ["import", "export"],
+    "history": ["history", "rollback", "revert"],
+    "stages": ["diff", "promote"],
+    "status": ["status", "where"],
+    "audit": ["audit", "offboard"],
+}
+GROUPS = {
+    "applications": "applications",
+    "tokens": "tokens",
+    "members": "members",
+    "keys": "key",
+    "groups": "groups",
+    "proposals": "proposals",
+    "rollouts": "rollouts",
+    "schedules": "schedules",
+    "webhooks": "webhooks",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    as_json = "--json" in takewhile("--".__ne__, arguments)
     try:
-        app(arguments, prog_name="hyac")
+        with _the_folders_application():
+            build(arguments[0] if arguments else "")(arguments, prog_name="hyac")
     except Failure as failure:
-        _fail(failure, "--json" in arguments)
+        _fail(failure, as_json)
     except UnicodeError:
-        _fail(Failure(Code.USAGE, "The input is not UTF-8 text."), "--json" in arguments)
+        _fail(Failure(Code.USAGE, "The input is not UTF-8 text."), as_json)
     except Exception as error:  # noqa: BLE001
         # Only its type: its text may hold a value or the token.
         cause = f"hyac failed with {type(error).__name__}. Is the server of the same version?"
-        _fail(Failure(Code.UNAVAILABLE, cause), "--json" in arguments)
+        _fail(Failure(Code.UNAVAILABLE, cause), as_json)
+
+
+def build(command: str = "") -> typer.Typer:
+    """With only the module that has `command`, if one has, since loading all takes long."""
+    app = typer.Typer(
+        help="Change the environment variables of running applications.\n\n"
+        "Reads HYAC_URL, HYAC_TOKEN, HYAC_APP_ID and, for a private authority, HYAC_CA_FILE.",
+        no_args_is_help=True,
+        # Typer's tracebacks can show local variables, and its panels read arguments as markup.
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    modules = {**TOPICS, **{module: [name] for module, name in GROUPS.items()}}
+    for module in [each for each in modules if command in modules[each]] or modules:
+        commands = import_module(f"hyac_cli.commands.{module}").app
+        app.add_typer(commands, name=GROUPS.get(module))
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    if name == "app":
+        return build()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+@contextmanager
+def _the_folders_application() -> Iterator[None]:
+    """It stands in for HYAC_APP_ID, so it is the default exactly where that is."""
+    app_id = "" if os.environ.get("HYAC_APP_ID") else folder.find().app_id
+    if app_id:
+        os.environ["HYAC_APP_ID"] = app_id
+    try:
+        yield
+    finally:
+        if app_id:
+            del os.environ["HYAC_APP_ID"]
 
 
 def _fail(failure: Failure, as_json: bool) -> NoReturn:

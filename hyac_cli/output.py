@@ -7,11 +7,13 @@ never markup, and with control characters spelled out, so they cannot drive the 
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from hyac_cli.exits import Code, Failure
 
@@ -46,7 +48,35 @@ def _spelled(control: re.Match[str]) -> str:
 
 
 def say(text: str, style: str = "", *, stderr: bool = False) -> None:
-    console(stderr).print(clean(text), style=style or None, soft_wrap=True)
+    lines([(text, style)], stderr=stderr)
+
+
+def lines(styled: Sequence[tuple[str, str]], *, stderr: bool = False) -> None:
+    """Each text with its style. Rich is slow to import, so plain text does without it."""
+    stream = sys.stderr if stderr else sys.stdout
+    if not (styled and _shows_styles(stream)):
+        print(*(f"{clean(text)}\n" for text, _ in styled), sep="", end="", file=stream, flush=True)
+        return
+    from rich.text import Text
+
+    texts = [Text(clean(text), style) for text, style in styled]
+    console(stderr).print(Text("\n").join(texts), soft_wrap=True)
+
+
+@contextmanager
+def progress(text: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal. Yields a function that changes its text."""
+    if not _shows_styles(sys.stderr):
+        yield lambda text: None
+        return
+    from rich.text import Text
+
+    with console(stderr=True).status(Text(clean(text))) as spinner:
+        yield lambda text: spinner.update(Text(clean(text)))
+
+
+def _shows_styles(stream: TextIO) -> bool:
+    return stream.isatty() or not os.environ.keys().isdisjoint(["FORCE_COLOR", "TTY_COMPATIBLE"])
 
 
 def note(text: str) -> None:

@@ -37,21 +37,17 @@ def import_file(
 ) -> None:
     """Apply a file's variables, as one revision. It may be what Vault or AWS printed."""
     client = Client()
-    fields = {
-        "format": format_name,
-        "service": service,
-        "prune": prune,
-        "reason": reason,
-        "base_revision": base_revision,
-        "dry_run": dry_run,
-        "override": override,
-    }
-    outcome = client.call(
-        "POST",
+    outcome = client.upload(
         app_route(app_id, "import"),
-        data={name: value for name, value in fields.items() if value is not None},
-        files={"file": (file.name, files.read(file, MAX_REQUEST_BYTES))},
-        repeatable=True,
+        file.name,
+        files.read(file, MAX_REQUEST_BYTES),
+        format=format_name,
+        service=service,
+        prune=prune,
+        reason=reason,
+        base_revision=base_revision,
+        dry_run=dry_run,
+        override=override,
     )
     outcomes.finish(
         client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
@@ -82,5 +78,5 @@ def export(
     query = {"as": format_name or default, "reason": reason}
     response = Client().send("GET", app_route(app_id, "export"), query=query)
     files.write(target, response.text)
-    for warning in json.loads(response.headers.get(WARNINGS_HEADER, "[]")):
+    for warning in json.loads(response.headers.get(WARNINGS_HEADER.lower(), "[]")):
         output.warn(warning)

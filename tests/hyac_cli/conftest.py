@@ -20,9 +20,10 @@ class Run:
 
 
 @pytest.fixture
-def run_hyac(monkeypatch, capsys):
+def run_hyac(monkeypatch, capsys, tmp_path):
     """The command, in this process. Keyword arguments other than `stdin` set the environment."""
     monkeypatch.setattr(client, "RETRY_PAUSES", (0.01, 0.01))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
 
     def run(*arguments, stdin=b"", **environment):
         capsys.readouterr()

@@ -4,7 +4,7 @@ import sys
 import typer.main
 
 from hyac_cli.exits import Code
-from hyac_cli.main import app
+from hyac_cli.main import GROUPS, TOPICS, app, build
 from tests.fixtures import published
 from tests.support.processes import child_environment
 
@@ -48,6 +48,13 @@ def test_every_command_takes_json():
         return [] if any("--json" in p.opts for p in command.params) else [command.name]
 
     assert lacking(typer.main.get_command(app)) == []
+
+
+def test_each_command_is_found_by_loading_its_module_alone():
+    names = [*GROUPS.values(), *(name for names in TOPICS.values() for name in names)]
+
+    assert sorted(names) == sorted(typer.main.get_command(app).commands)
+    assert all(name in typer.main.get_command(build(name)).commands for name in names)
 
 
 def test_completion_answers_without_loading_the_heavy_libraries():

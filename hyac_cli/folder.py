@@ -1,0 +1,54 @@
+"""The file that ties a folder to an application. It comes with a clone, so it is not trusted."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from hyac_cli import files
+from hyac_cli.exits import Code, Failure
+
+FILE_NAME = ".hyac.toml"
+_MAX_BYTES = 4096
+
+
+class Tie(NamedTuple):
+    url: str = ""
+    app_id: str = ""
+
+
+def find() -> Tie:
+    """From this folder, or the nearest above it that has the file."""
+    try:
+        here = Path.cwd()
+        path = next(
+            filter(Path.is_file, (each / FILE_NAME for each in [here, *here.parents])), None
+        )
+    except OSError:
+        return Tie()
+    return _read(path) if path else Tie()
+
+
+def write(tie: Tie) -> None:
+    lines = [f"{name} = {json.dumps(value)}\n" for name, value in tie._asdict().items()]
+    path = Path(FILE_NAME)
+    try:
+        path.unlink(missing_ok=True)  # A clone may have put a link here.
+        path.write_text("".join(["# From `hyac setup`. It holds no secret: commit it.\n", *lines]))
+    except OSError as error:
+        raise Failure(Code.REFUSED, f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _read(path: Path) -> Tie:
+    import tomllib
+
+    try:
+        fields = tomllib.loads(files.read(path, _MAX_BYTES).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        cause = "is not UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        cause = f"is not valid TOML: {error}"
+    else:
+        if fields.keys() <= set(Tie._fields) and all(type(v) is str for v in fields.values()):
+            return Tie(**fields)
+        cause = "may hold only url and app_id, each in quotes"
+    raise Failure(Code.USAGE, f"{path} {cause}. Mend it, or delete it and run `hyac setup`.")

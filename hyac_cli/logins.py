@@ -1,0 +1,90 @@
+"""Which server to call, and as whom. A stored token goes only to the server that gave it."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from hyac_cli import files, folder
+from hyac_cli.exits import Code, Failure
+
+# No user or query part, as the address is shown in messages.
+_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~-]*)?", re.ASCII)
+_EXAMPLE = "https://env.example.org"
+
+
+class Caller(NamedTuple):
+    url: str
+    token: str = ""
+    is_stored: bool = False
+
+
+def caller() -> Caller:
+    url, token = (os.environ.get(name, "").strip() for name in ("HYAC_URL", "HYAC_TOKEN"))
+    if not token:
+        url = server()
+        if url not in (tokens := stored()):
+            message = f"You are not logged in there. Run `hyac login {url}`, or set HYAC_TOKEN."
+            raise Failure(Code.USAGE, message)
+        return Caller(url, tokens[url], is_stored=True)
+    # The HTTP library would quote a malformed header in its error.
+    if not re.fullmatch(r"[!-~]+", token):
+        raise Failure(Code.USAGE, "Set HYAC_TOKEN to a token, with no spaces or line breaks.")
+    if not url and (not (latest := _latest()) or server() != latest):
+        # A folder's file must not choose where this token goes.
+        raise Failure(Code.USAGE, f"Set HYAC_URL to the server's address, such as {_EXAMPLE}.")
+    return Caller(server(), token)
+
+
+def server() -> str:
+    """HYAC_URL, else the folder's, else that of the latest login."""
+    if url := os.environ.get("HYAC_URL", "").strip():
+        return checked_url(url, "Set HYAC_URL to")
+    if url := folder.find().url:
+        return checked_url(url, f"The url in {folder.FILE_NAME} must be")
+    if url := _latest():
+        return url
+    raise Failure(Code.USAGE, f"Set HYAC_URL and HYAC_TOKEN, or run `hyac login {_EXAMPLE}`.")
+
+
+def checked_url(text: str, demand: str) -> str:
+    url = text.strip().rstrip("/")
+    if not (match := _URL.fullmatch(url)) or int((match[2] or ":0")[1:]) > 65535:
+        raise Failure(Code.USAGE, f"{demand} the server's address, such as {_EXAMPLE}.")
+    return url
+
+
+def path() -> Path:
+    base = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+    return (base if base.is_absolute() else Path.home() / ".config") / "hyac" / "logins.json"
+
+
+def stored() -> dict[str, str]:
+    """The token for each server, with the latest last."""
+    try:
+        return {url: entry["token"] for url, entry in json.loads(path().read_bytes()).items()}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise Failure(Code.USAGE, f"{path()} cannot be read: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        message = f"{path()} is damaged. Delete it, and run `hyac login`."
+        raise Failure(Code.USAGE, message) from None
+
+
+def store(url: str, token: str | None) -> None:
+    """None forgets the server's token."""
+    tokens = {other: each for other, each in stored().items() if other != url}
+    if token:
+        tokens[url] = token
+    entries = {server: {"token": each} for server, each in tokens.items()}
+    try:
+        path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        files.replace(path(), json.dumps(entries, indent=2).encode())
+    except OSError as error:
+        raise Failure(Code.REFUSED, f"{path()} cannot be written: {error.strerror}.") from None
+
+
+def _latest() -> str:
+    return next(reversed(stored()), "")
