@@ -88,7 +88,7 @@ def _announce(actor: Actor, proposal: Proposal, planned: Sequence[Effect]) -> No
 
 
 def override(
-    actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch, **detail: str
+    actor: Actor, reason: str, planned: Sequence[Effect], batch: Batch, **detail: Any
 ) -> None:
     """Check that the actor may skip every review of this change, and put that in the audit log."""
     owned = access.permitted_pks(actor, Permission.MANAGE)
