@@ -18,6 +18,7 @@ load_settings()
 SWEEPS: dict[str, float] = {
     "hyac.backup.daily": 300,
     "hyac.signin.forget_sessions": 3600,
+    "envvars.fleet.tasks.sweep": 5,
     "envvars.rollouts.tasks.sweep": 1,
     "envvars.schedules.tasks.sweep": 1,
     "envvars.webhooks.tasks.sweep": 1,

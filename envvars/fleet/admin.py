@@ -1,18 +1,23 @@
 """The Instances tab, and what the fleet adds to other pages."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from applications import access
 from applications.errors import NotFound
 from applications.models import Application
 from envvars.fleet import delivery, instances, overview
+from envvars.fleet.effects import Finding, Use
 from envvars.fleet.instances import FleetUnavailable, Instance
 from envvars.fleet.overview import Summary
+from envvars.values import resolve
+from envvars.values import state as states
 from envvars.web.panel import registry
 from envvars.web.panel.forms import SearchForm
 from envvars.web.panel.views import ApplicationPage
 from envvars.writing.effects import attached_to
+from runtime_watcher.protocol.reports import IN_USE
 
 
 class Instances(ApplicationPage):
@@ -37,9 +42,10 @@ class Instances(ApplicationPage):
         live = [instance for instance in fleet.instances if instance.is_live(fleet.read_at)]
         return {
             "fleet": fleet,
-            "summary": Summary.of(self.application, head, live, fleet.complete),
+            "summary": overview.summaries([self.application])[0],
             "page": self.paged(rows),
-            "unread": _unread(live),
+            "advice": dict.fromkeys((each.effect, how.advice) for how, each in rows if how.advice),
+            "unread": _unread(self.application, live),
         }
 
 
@@ -48,11 +54,14 @@ def _matches(instance: Instance, text: str) -> bool:
     return any(text in part.lower() for part in (instance.hostname, str(instance.pid), *labels))
 
 
-def _unread(live: list[Instance]) -> list[str]:
-    """The keys that no instance has read. One that does not track its reads may use any."""
+def _unread(application: Application, live: list[Instance]) -> list[str]:
+    """The keys that no instance has read, even in a template. One that cannot tell may use any."""
     if not live or not all(instance.tracking for instance in live):
         return []
-    return sorted(set.intersection(*(set(instance.never_read) for instance in live)))
+    unread = set.intersection(*(set(instance.never_read) for instance in live))
+    contents = states.load(application).contents
+    users = resolve.templates_using(contents.own, contents.groups)
+    return sorted(key for key in unread if resolve.carriers([key], users) <= unread)
 
 
 class DeliveryPage(ApplicationPage):
@@ -65,7 +74,8 @@ class DeliveryPage(ApplicationPage):
 
 
 def _delivery(view: ApplicationPage, number: int) -> dict[str, Any]:
-    context = {"url": view.url("delivery", number), "number": number}
+    latest = view.application.head.revision
+    context = {"url": view.url("delivery", number), "number": number, "newest": latest}
     if view.application.is_group:
         return context | _through_group(view)
     found = delivery.check(delivery.expect(view.application, number))
@@ -73,7 +83,20 @@ def _delivery(view: ApplicationPage, number: int) -> dict[str, Any]:
         # Nobody is known to have been there at the write, so tell of those who are there now.
         now = delivery.check(delivery.expect(view.application, number, delivery.LIVE))
         found = now if now.expected or found.state == delivery.UNKNOWN else found
-    return context | {"delivery": found}
+    return context | {
+        "delivery": found,
+        "doubts": _doubts(found.use),
+        "unread": [each for each in found.restart_needed if not each.tells_effect],
+    }
+
+
+def _doubts(use: Use) -> list[tuple[str, int, list[Finding]]]:
+    """Each effect that has a cause to show, the worst first, with its count and some instances."""
+    told = [each for each in use.in_the_way if each.instance.tells_effect]
+    return [
+        (effect, use.counts[effect], list(found))
+        for effect, found in groupby(told, lambda each: each.effect)
+    ]
 
 
 def _through_group(view: ApplicationPage) -> dict[str, Any]:
@@ -87,7 +110,8 @@ def _through_group(view: ApplicationPage) -> dict[str, Any]:
         "attached": len(attached),
         "expected": sum(summary.live for summary in summaries),
         "applied": sum(summary.current for summary in summaries),
-        "lagging": [summary for summary in summaries if summary.behind or summary.restart_needed],
+        "in_use": sum(summary.effects[IN_USE] for summary in summaries),
+        "lagging": [summary for summary in summaries if summary.is_troubled],
     }
 
 

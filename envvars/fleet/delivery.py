@@ -64,12 +64,21 @@ class Delivery:
     restart_needed: list[Instance] = field(default_factory=list)
     refused: list[Instance] = field(default_factory=list)
 
+    @property
+    def missing(self) -> int:
+        return self.expected - self.applied
+
     def ends_wait(self, until: str) -> bool:
         return self.use.final if until == IN_USE else self.settled
 
 
-def expect(application: Application, number: int, who: str = AT_WRITE) -> Expectation:
-    """For a caller that has checked that the actor may view the application."""
+def expect(
+    application: Application, number: int, who: str = AT_WRITE, keys: frozenset[str] = frozenset()
+) -> Expectation:
+    """For a caller that has checked that the actor may view the application.
+
+    `keys` are judged beside those that the revision changed.
+    """
     refuse_group(application)
     head = database.find_one(Head, {"_id": application.pk})
     if not head or number > head.revision:
@@ -77,7 +86,7 @@ def expect(application: Application, number: int, who: str = AT_WRITE) -> Expect
     query = {"application_id": application.pk, "number": number}
     revision = next(database.find(Revision, query, projection=["time", "keys"], limit=-1), None)
     moment = revision.time if revision and who != LIVE else timezone.now()
-    keys = frozenset(revision.keys if revision else ())
+    keys = keys.union(revision.keys if revision else ())
     # The head's epoch, not the revision's: after a restore, instances report the new one.
     return Expectation(application, head.epoch, number, keys, moment, who)
 

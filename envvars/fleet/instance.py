@@ -1,14 +1,12 @@
 """What the server knows of one process."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from runtime_watcher.protocol.reports import (
     EXPIRY_SECONDS,
-    IN_USE,
-    PENDING,
     RUNNING,
-    STALE,
     InstanceReport,
 )
 
@@ -33,11 +31,10 @@ class Instance(InstanceReport):
         """Whether its `effect` speaks of that revision, which it may have failed to take."""
         return self.epoch == epoch and max(self.revision, self.offered_revision or -1) >= revision
 
-    def effect_for(self, keys: frozenset[str]) -> str:
-        """Its effect, leaving out what is stale only among other keys. No keys mean all."""
-        if self.effect == STALE and keys and self.effect_keys and keys.isdisjoint(self.effect_keys):
-            return PENDING if self.health_pending else IN_USE
-        return self.effect
+    @property
+    def keys_not_in_use(self) -> list[tuple[str, str]]:
+        """Each with the place where it was read, if that is known."""
+        return [(key, self.read_at.get(key, "")) for key in self.effect_keys]
 
     def is_live(self, now: datetime) -> bool:
         return self.state == RUNNING and not self.is_silent(now)
@@ -45,6 +42,18 @@ class Instance(InstanceReport):
     def is_silent(self, now: datetime) -> bool:
         """It has stopped reporting without saying that it ended."""
         return self.state == RUNNING and now - self.reported_at > EXPIRY
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Instances that differ only in which process they are, and so are judged as one."""
+
+    like: Instance
+    count: int
+
+
+def size(cohorts: Iterable[Cohort]) -> int:
+    return sum(cohort.count for cohort in cohorts)
 
 
 def position(instance: Instance) -> str:

@@ -11,10 +11,20 @@ from django.utils import timezone
 
 from applications.models import Application
 from envvars.fleet import store
-from envvars.fleet.instance import EXPIRY, Instance, position
+from envvars.fleet.effects import advice
+from envvars.fleet.instance import EXPIRY, Cohort, Instance, position
 from envvars.fleet.store import FleetUnavailable
 
-__all__ = ["Fleet", "FleetUnavailable", "Instance", "live", "live_many", "recent"]
+__all__ = [
+    "Census",
+    "Fleet",
+    "FleetUnavailable",
+    "Instance",
+    "advice",
+    "live",
+    "live_many",
+    "recent",
+]
 
 
 @dataclass(frozen=True)
@@ -28,14 +38,25 @@ class Fleet:
     whole_since: datetime
     read_at: datetime
 
-    def behind(self, epoch: str, revision: int) -> list[Instance]:
-        return [instance for instance in self.instances if not instance.has(epoch, revision)]
 
-    def needing_restart(self) -> list[Instance]:
-        return [instance for instance in self.instances if instance.restart_needed]
+@dataclass(frozen=True)
+class Census:
+    """One application's instances, counted."""
 
-    def reading(self, key: str) -> list[Instance]:
-        return [instance for instance in self.instances if key in instance.read]
+    cohorts: list[Cohort]
+    complete: bool
+    read_at: datetime
+
+    @property
+    def live(self) -> list[Cohort]:
+        return [cohort for cohort in self.cohorts if cohort.like.is_live(self.read_at)]
+
+
+def count(applications: Sequence[Application]) -> list[Census]:
+    return [
+        Census([Cohort(each, 1) for each in fleet.instances], fleet.complete, fleet.read_at)
+        for fleet in live_many(applications).values()
+    ]
 
 
 def live(application: Application) -> Fleet:

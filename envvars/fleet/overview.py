@@ -1,6 +1,7 @@
 """How instances stand against their application's latest revision, for the panel."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,13 +13,14 @@ from applications import access
 from applications.actors import Actor
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import instances
-from envvars.fleet.instances import FleetUnavailable, Instance
+from envvars.fleet import effects, instances
+from envvars.fleet.instance import Cohort, size
+from envvars.fleet.instances import Census, FleetUnavailable, Instance
 from envvars.models import Head
 from envvars.web.panel.registry import Attention
-from runtime_watcher.protocol.reports import CRASHED, EXITED
+from runtime_watcher.protocol.reports import CRASHED, EXITED, FAILED, IN_USE, PENDING, STALE
 
-_URGENCY = ("danger", "warning", "accent", "success", "")
+_URGENCY = ("danger", "warning", "accent", "", "success", "ended")
 _MOST_KEYS_NAMED = 5
 
 
@@ -26,6 +28,7 @@ _MOST_KEYS_NAMED = 5
 class Standing:
     label: str
     tone: str
+    advice: str = ""
 
     @property
     def urgency(self) -> int:
@@ -34,19 +37,41 @@ class Standing:
 
 def standing(instance: Instance, head: Head, now: datetime) -> Standing:
     """The one thing that matters most about an instance."""
+    effect = instance.effect
     cases = [
-        (instance.state == EXITED, "exited", ""),
+        (instance.state == EXITED, "exited", "ended"),
         (instance.state == CRASHED, "crashed", "danger"),
         (instance.is_silent(now), "silent", "warning"),
         (instance.healthy is False, "unhealthy", "danger"),
         (instance.callback_failures, "callback failed", "danger"),
+        (effect == FAILED, "failed", "danger"),
+        (effect == PENDING, "pending", "accent"),
         (not instance.has(head.epoch, head.revision), "behind", "warning"),
+        (effect == STALE, "stale", "warning"),
         (instance.restart_needed, "needs a restart", "warning"),
         (instance.refused, "refused a key", "warning"),
         (instance.rollout, "canary", "accent"),
-        (True, "current", "success"),
+        (effect == IN_USE, "in use", "success"),
+        (True, "current", ""),
     ]
-    return next(Standing(label, tone) for applies, label, tone in cases if applies)
+    label, tone = next((label, tone) for applies, label, tone in cases if applies)
+    return Standing(label, tone, effects.advice(instance, effect) if instance.is_live(now) else "")
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """How many instances have it, and with which keys."""
+
+    count: int
+    keys: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.count)
+
+    @classmethod
+    def of(cls, live: Sequence[Cohort], keys_of: Callable[[Instance], list[str]]) -> "Trouble":
+        found = [each for each in live if keys_of(each.like)]
+        return cls(size(found), sorted({key for each in found for key in keys_of(each.like)}))
 
 
 @dataclass(frozen=True)
@@ -59,28 +84,50 @@ class Summary:
     live: int
     behind: int
     failing: int
-    # For each instance that has any, the keys.
-    restart_needed: list[list[str]]
-    refused: list[list[str]]
+    # As far as the latest revision goes.
+    effects: Counter[str]
+    stale: Trouble
+    restart_needed: Trouble
+    refused: Trouble
 
     @classmethod
-    def of(
-        cls, application: Application, head: Head, live: Sequence[Instance], complete: bool
-    ) -> "Summary":
+    def of(cls, application: Application, head: Head, census: Census) -> "Summary":
+        live, counts = census.live, Counter[str]()
+        for each in live:
+            found = effects.find(each.like, head.epoch, head.revision, census.read_at)
+            counts[found.effect] += each.count
         return cls(
             application,
             head.revision,
-            complete,
-            len(live),
-            sum(not each.has(head.epoch, head.revision) for each in live),
-            sum(each.healthy is False or bool(each.callback_failures) for each in live),
-            [each.restart_needed for each in live if each.restart_needed],
-            [each.refused for each in live if each.refused],
+            census.complete,
+            size(live),
+            size(each for each in live if not each.like.has(head.epoch, head.revision)),
+            size(each for each in live if _is_failing(each.like)),
+            counts,
+            Trouble.of(live, _stale_keys),
+            Trouble.of(live, lambda like: like.restart_needed),
+            Trouble.of(live, lambda like: like.refused),
         )
 
     @property
     def current(self) -> int:
         return self.live - self.behind
+
+    @property
+    def is_troubled(self) -> bool:
+        return bool(self.failing or self.behind or self.stale or self.refused)
+
+
+def _is_failing(instance: Instance) -> bool:
+    return (
+        instance.effect == FAILED or instance.healthy is False or bool(instance.callback_failures)
+    )
+
+
+def _stale_keys(instance: Instance) -> list[str]:
+    if not instance.tells_effect:
+        return instance.restart_needed
+    return instance.stale or instance.effect_keys if instance.effect == STALE else []
 
 
 def summaries(applications: Sequence[Application]) -> list[Summary]:
@@ -88,11 +135,9 @@ def summaries(applications: Sequence[Application]) -> list[Summary]:
     query = {"_id": {"$in": [application.pk for application in applications]}}
     found = database.find(Head, query, projection=["epoch", "revision", "stamp"])
     heads = {head.pk: head for head in found}
-    fleets = instances.live_many(applications)
     return [
-        Summary.of(each, heads.get(each.pk) or Head(), fleet.instances, fleet.complete)
-        for each in applications
-        for fleet in [fleets[each.app_id]]
+        Summary.of(each, heads.get(each.pk) or Head(), census)
+        for each, census in zip(applications, instances.count(applications), strict=True)
     ]
 
 
@@ -117,18 +162,17 @@ def _troubles(summary: Summary) -> Iterator[Attention]:
         return Attention(title, reverse("admin:instances", args=[app_id]), app_id, detail, level)
 
     if summary.failing:
-        detail = "A callback or the health command has failed."
+        detail = "A callback, the health command or a replacement has failed."
         yield item(summary.failing, "is,are", "failing", detail, "danger")
     if summary.behind:
         yield item(summary.behind, "is,are", "behind", f"Not yet at revision {summary.revision}.")
-    if keys := summary.restart_needed:
-        detail = f"Read before it changed, and not since: {_named(keys)}."
-        yield item(len(keys), "needs,need", "a restart", detail)
-    if keys := summary.refused:
-        detail = f"Applied only with --allow-key: {_named(keys)}."
-        yield item(len(keys), "has,have", "refused a key", detail)
+    if stale := summary.stale:
+        detail = f"May still use the earlier value of {_named(stale.keys)}."
+        yield item(stale.count, "needs,need", "a restart", detail)
+    if refused := summary.refused:
+        detail = f"Applied only with --allow-key: {_named(refused.keys)}."
+        yield item(refused.count, "has,have", "refused a key", detail)
 
 
-def _named(lists: list[list[str]]) -> str:
-    keys = sorted({key for keys in lists for key in keys})
+def _named(keys: list[str]) -> str:
     return ", ".join(keys[:_MOST_KEYS_NAMED]) + " and more" * (len(keys) > _MOST_KEYS_NAMED)

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from django.utils import timezone
+
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import delivery
+from envvars.fleet import delivery, store
 from envvars.fleet.effects import Use
 from envvars.models import Revision
 from envvars.values import resolve
@@ -15,8 +17,8 @@ from envvars.values import state as states
 def use_of(application: Application, keys: Collection[str]) -> Use:
     """Whether every instance that may still be running uses today's values of these keys.
 
-    Templates that hold them count too. No instance, a silent one, or a record that may be
-    incomplete is no proof.
+    Templates that hold them count too. No instance is no proof; nor is one that fell silent without
+    them in the last hour, or a record that may be incomplete.
     """
     contents = states.load(application).contents
     carriers = resolve.carriers(keys, resolve.templates_using(contents.own, contents.groups))
@@ -24,5 +26,8 @@ def use_of(application: Application, keys: Collection[str]) -> Use:
     latest = database.collection(Revision).find_one(
         query, ["number"], sort=[("number", -1)], session=database.session()
     )
-    wanted = delivery.expect(application, latest["number"] if latest else 0, delivery.STILL_RUNNING)
-    return delivery.check(replace(wanted, keys=wanted.keys | carriers)).use
+    number = latest["number"] if latest else 0
+    wanted = delivery.expect(application, number, delivery.STILL_RUNNING, carriers)
+    # One that was cut off from us before the write still holds the earlier value.
+    long_ago = timezone.now() - store.RETENTION
+    return delivery.check(replace(wanted, moment=long_ago)).use

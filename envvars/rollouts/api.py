@@ -22,6 +22,7 @@ from envvars.writing import waiting
 class RolloutSerializer(WaitingSerializer):
     state = serializers.ChoiceField(Rollout.State.values)
     note = serializers.CharField(source="status", help_text="What it waits for, or why it ended.")
+    caveat = serializers.CharField(help_text="What could not be seen of the canaries.")
     steps = serializers.ListField(
         child=serializers.IntegerField(), help_text="Percentages; 0 is the labelled alone."
     )

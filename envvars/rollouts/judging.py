@@ -4,18 +4,26 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from runtime_watcher.protocol import durations
 from runtime_watcher.protocol.reports import (
     CRASHED,
     EXITED,
     EXPIRY_SECONDS,
+    FAILED,
+    IN_USE,
+    PENDING,
     REPORT_SECONDS,
     RUNNING,
+    STALE,
     InstanceReport,
 )
 from runtime_watcher.protocol.snapshot import Selector, position
 
 # Room for a quiet period, jitter and a restart.
 APPLY_SECONDS = 60
+# For a canary that says it is at work. Its watcher's own time-outs usually come first.
+REPLACE_SECONDS = 900
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Canary:
     name: str
     # A timestamp, or None while it has the candidate.
     unapplied_since: float | None
+    # As far as the rollout's keys go. Empty if its watcher is too old to say.
+    effect: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,26 @@ def share_for(rollout: str, percent: int, containers: Iterable[str]) -> float:
     return math.nextafter(places[count - 1], 1)
 
 
+def missing_labels(wanted: Mapping[str, str], live: Sequence[InstanceReport]) -> str:
+    """What to tell the author, if no instance has all of these labels."""
+    if not wanted or any(wanted.items() <= report.labels.items() for report in live):
+        return ""
+    # Those with a name that was asked for come first, since a typo is likeliest there.
+    there = sorted(
+        {label for report in live for label in report.labels.items()},
+        key=lambda label: (label[0] not in wanted, label),
+    )
+    more = " and more" * (len(there) > _MOST_NAMED)
+    known = (
+        f"Those in use: {_spelled(there[:_MOST_NAMED])}{more}." if there else "None has a label."
+    )
+    return f"No live instance has {_spelled(wanted.items())}, so it waits for one. {known}"
+
+
+def _spelled(labels: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in labels)
+
+
 def judge(step: Step, observations: Sequence[Observation], now: float) -> Verdict:
     known = {canary.id: canary for canary in step.canaries}
     chosen = [s for s in observations if _is_canary(step, s.report)]
@@ -91,7 +121,10 @@ def judge(step: Step, observations: Sequence[Observation], now: float) -> Verdic
     if missing:
         return _on_silence(step, missing[0], observations, canaries)
     if not live:
-        return Verdict(wait="No canary is running.")
+        running = [observation.report for observation in observations if observation.live]
+        return Verdict(
+            wait=missing_labels(step.selector.labels, running) or "No canary is running."
+        )
     return _on_progress(step, live, canaries, now)
 
 
@@ -103,10 +136,18 @@ def _is_canary(step: Step, report: InstanceReport) -> bool:
 
 def _fault(step: Step, observation: Observation) -> str | None:
     report = observation.report
-    if report.state == CRASHED and step.rollout in (report.rollout, report.offered_rollout):
-        return "crashed"
-    if report.rollout != step.rollout:
+    if step.rollout not in (report.rollout, report.offered_rollout):
         return None
+    if report.state == CRASHED:
+        return "crashed"
+    if report.rollout == step.rollout and (fault := _fault_in_place(step, report)):
+        return fault
+    if report.effect == FAILED:
+        return f"could not use the change ({report.effect_cause or 'no cause was given'})"
+    return None
+
+
+def _fault_in_place(step: Step, report: InstanceReport) -> str | None:
     if report.callback_failures:
         return f"rejected the change ({report.callback_failures[0]})"
     if report.healthy is False:
@@ -121,8 +162,10 @@ def _tracked(
 ) -> Canary:
     earlier = known.get(observation.report.id)
     since = (earlier.unapplied_since if earlier else None) or now
-    applied = observation.report.rollout == step.rollout
-    return Canary(observation.report.id, observation.name, None if applied else since)
+    report = observation.report
+    effect = report.effect_for(frozenset(step.keys)) if report.tells_effect else ""
+    applied = report.rollout == step.rollout
+    return Canary(report.id, observation.name, None if applied else since, effect)
 
 
 def _on_silence(
@@ -139,16 +182,41 @@ def _on_silence(
 def _on_progress(
     step: Step, live: list[Observation], canaries: list[Canary], now: float
 ) -> Verdict:
-    behind = [(c.unapplied_since, c.name) for c in canaries if c.unapplied_since is not None]
-    if behind:
-        since, name = min(behind)
-        if min(now - since, step.watched_seconds) > step.apply_seconds:
-            failure = f"The canary on {name} did not apply the change in {step.apply_seconds:g} s."
+    behind = sorted((c.unapplied_since, c.name, c.effect) for c in canaries if c.unapplied_since)
+    for since, name, effect in behind:
+        allowed = max(step.apply_seconds, REPLACE_SECONDS if effect == PENDING else 0)
+        if min(now - since, step.watched_seconds) > allowed:
+            spelled = (
+                f"{allowed:g} s" if allowed <= APPLY_SECONDS else durations.spell(int(allowed))
+            )
+            failure = f"The canary on {name} did not apply the change in {spelled}."
             return Verdict(failure, canaries=canaries)
-        return Verdict(wait=f"Waiting for {name} to apply the change.", canaries=canaries)
+    wait = f"Waiting for {behind[0][1]} to apply the change." if behind else _untried(step, live)
+    return Verdict(wait=wait, canaries=canaries)
+
+
+def _untried(step: Step, live: list[Observation]) -> str:
+    """Why the hold cannot start although every canary has the change. Empty if it can."""
+    keys = frozenset(step.keys)
+    doubted = [s for s in live if s.report.tells_effect and s.report.effect_for(keys) != IN_USE]
+    if lasting := [s for s in doubted if s.report.effect_for(keys) != PENDING]:
+        return _not_in_use(lasting[0], keys)
     if checking := [observation.name for observation in live if observation.report.health_pending]:
-        return Verdict(wait=f"Waiting for the health command on {checking[0]}.", canaries=canaries)
-    if all(set(observation.report.restart_needed) & set(step.keys) for observation in live):
-        wait = "Every canary needs a restart to use the change, so it is still untried."
-        return Verdict(wait=wait, canaries=canaries)
-    return Verdict(canaries=canaries)
+        return f"Waiting for the health command on {checking[0]}."
+    if doubted:
+        return f"Waiting for {doubted[0].name} to use the change."
+    # All that a watcher of release 0.1 can tell.
+    if all(keys.intersection(observation.report.restart_needed) for observation in live):
+        return "Every canary needs a restart to use the change, so it is still untried."
+    return ""
+
+
+def _not_in_use(canary: Observation, keys: frozenset[str]) -> str:
+    report = canary.report
+    places = [f"{key}, read at {line}" for key, line in report.read_at.items() if key in keys]
+    cause = "; ".join(filter(None, [report.effect_cause, *places[:1]])) or report.effect
+    doubt = "still has the earlier value" if report.effect == STALE else "may not use the change"
+    return (
+        f"The canary on {canary.name} {doubt} ({cause}), so the change is untried. "
+        "Run it under hyac-watch --on-change auto, or promote the rollout on your own judgement."
+    )

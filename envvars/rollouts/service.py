@@ -15,6 +15,7 @@ from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Proposal, Rollout
 from envvars.models.head import Candidate
+from envvars.rollouts import judging, surveying
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.writing import commit, proposal_reveals, publish, rollout_guard, waiting
@@ -84,6 +85,8 @@ def start(
         outcome = commit.admit(
             actor, change_set, planned, batch, override=override, approved=approved, intent=intent
         )
+        if missing := _missing_labels(state.application, pace):
+            outcome = replace(outcome, warnings=[*outcome.warnings, missing])
         if outcome.proposal:
             return None, outcome
 
@@ -93,7 +96,7 @@ def start(
             steps=[0, *pace.steps] if pace.labels else list(pace.steps),
             labels=dict(pace.labels),
             hold_seconds=pace.hold_seconds,
-            note="Waiting for a background worker to choose the canaries.",
+            note=missing or "Waiting for a background worker to choose the canaries.",
         )
         # It selects nobody yet: no canary gets the change until a sweep is there to watch it.
         candidate = Candidate(str(rollout.pk), Selector(), rollout.change_set)
@@ -103,6 +106,14 @@ def start(
         return rollout, outcome
 
     return database.transact(work)
+
+
+def _missing_labels(application: Application, pace: Pace) -> str:
+    """A warning and no refusal: the labelled container may be about to be deployed."""
+    seen = surveying.survey(application) if pace.labels else None
+    if not seen or not seen.complete:
+        return ""
+    return judging.missing_labels(pace.labels, [s.report for s in seen.observations if s.live])
 
 
 def steer(actor: Actor, app_id: str, rollout_id: str, move: str, reason: str = "") -> Rollout:

@@ -49,7 +49,7 @@ def advance(rollout: Rollout, survey: Survey | None, now: datetime) -> None:
     if survey and survey.complete and rollout.state == Rollout.State.RUNNING:
         if rollout.aimed and _has_held(rollout, survey, now):
             if rollout.step + 1 == len(rollout.steps):
-                service.promote(actor, rollout, "Every step held.")
+                service.promote(actor, rollout, f"Every step held. {rollout.caveat}".strip())
                 return
             rollout.step, rollout.aimed = rollout.step + 1, False
         if not rollout.aimed:

@@ -27,6 +27,15 @@ class ReaderSerializer(serializers.Serializer[Any]):
     restart_needed = serializers.BooleanField()
 
 
+class DoubtedSerializer(serializers.Serializer[Any]):
+    hostname = serializers.CharField()
+    pid = serializers.IntegerField()
+    effect = serializers.CharField()
+    cause = serializers.CharField()
+    read_at = serializers.CharField(help_text="file:line, or empty.")
+    advice = serializers.CharField()
+
+
 class UseSerializer(serializers.Serializer[Any]):
     instances = serializers.IntegerField()
     readers = ReaderSerializer(many=True)
@@ -42,6 +51,10 @@ class MatchSerializer(serializers.Serializer[Any]):
     value = serializers.CharField(allow_null=True, help_text="Null if secret.")
     group = serializers.CharField(allow_null=True, help_text="The group that it comes from.")
     use = UseSerializer(allow_null=True, help_text="Null if unknown, and for a group.")
+    through = serializers.ListField(
+        child=serializers.CharField(), help_text="Templates that hold it, whose readers count too."
+    )
+    not_in_use = DoubtedSerializer(many=True, help_text="Up to 100 that may lack its latest value.")
 
 
 class SearchViewSet(ViewSet):

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from applications import access
@@ -12,11 +13,14 @@ from applications.errors import Invalid
 from applications.models import Application
 from applications.mongo import database
 from envvars.fleet import instances
-from envvars.fleet.instances import Fleet, FleetUnavailable
+from envvars.fleet.instances import Fleet, FleetUnavailable, Instance
 from envvars.models import Head, Variable
+from envvars.values import resolve
 from envvars.values import state as states
+from envvars.values.state import Contents
 
 MAX_MATCHES = 20_000
+_MOST_DOUBTED = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,18 @@ class Reader:
     hostname: str
     pid: int
     restart_needed: bool
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """An instance that is not known to use the key's latest value."""
+
+    hostname: str
+    pid: int
+    effect: str
+    cause: str
+    read_at: str
+    advice: str
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,9 @@ class Match:
     group: str | None
     # None where the instances are unknown, and for a group.
     use: Use | None
+    # The templates that hold its value. Their readers count as its own.
+    through: list[str]
+    not_in_use: list[Doubted]
 
 
 def locate(actor: Actor, key: str, contains: bool = False, app_id: str = "") -> list[Place]:
@@ -87,29 +106,47 @@ def describe(places: Sequence[Place]) -> list[Match]:
         fleets = instances.live_many(watched) if watched else {}
     except FleetUnavailable:
         fleets = {}
+    users = {pk: resolve.templates_using(c.own, c.groups) for pk, c in contents.items()}
     return [
-        Match(
-            application.app_id,
-            application.kind,
-            application.project,
-            application.stage,
-            key,
-            None if definition.secret else definition.value,
-            contents[application.pk].source(key),
-            _use(fleets.get(application.app_id), key),
-        )
-        for application, key in ((place.application, place.key) for place in places)
+        _match(place, contents[pk], resolve.carriers([place.key], users[pk]), fleets)
+        for place in places
         # It may have been deleted since it was located.
-        if (definition := contents[application.pk].resolved.get(key))
+        if place.key in contents[(pk := place.application.pk)].resolved
     ]
 
 
-def _use(fleet: Fleet | None, key: str) -> Use | None:
-    if not fleet or not fleet.complete:
-        return None
+def _match(
+    place: Place, contents: Contents, carriers: frozenset[str], fleets: Mapping[str, Fleet]
+) -> Match:
+    application, definition = place.application, contents.resolved[place.key]
+    fleet = fleets.get(application.app_id)
+    live = fleet.instances if fleet else []
+    doubted = (each for each in live if not carriers.isdisjoint(each.effect_keys))
+    return Match(
+        application.app_id,
+        application.kind,
+        application.project,
+        application.stage,
+        place.key,
+        None if definition.secret else definition.value,
+        contents.source(place.key),
+        _use(live, carriers) if fleet and fleet.complete else None,
+        sorted(carriers - {place.key}),
+        [_doubted(each, carriers) for each in islice(doubted, _MOST_DOUBTED)],
+    )
+
+
+def _use(live: Sequence[Instance], carriers: frozenset[str]) -> Use:
     readers = [
-        Reader(each.id, each.hostname, each.pid, key in each.restart_needed)
-        for each in fleet.reading(key)
+        Reader(each.id, each.hostname, each.pid, not carriers.isdisjoint(each.restart_needed))
+        for each in live
+        if not carriers.isdisjoint(each.read)
     ]
-    unread = sum(each.tracking and key in each.never_read for each in fleet.instances)
-    return Use(len(fleet.instances), readers, len(fleet.instances) - len(readers) - unread)
+    unread = sum(each.tracking and carriers.issubset(each.never_read) for each in live)
+    return Use(len(live), readers, len(live) - len(readers) - unread)
+
+
+def _doubted(instance: Instance, carriers: frozenset[str]) -> Doubted:
+    read_at = next((line for key, line in instance.read_at.items() if key in carriers), "")
+    effect, advice = instance.effect, instances.advice(instance, instance.effect)
+    return Doubted(instance.hostname, instance.pid, effect, instance.effect_cause, read_at, advice)

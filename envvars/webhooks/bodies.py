@@ -9,8 +9,11 @@ from envvars.models import Webhook
 _SLACK_KEYS = 30
 _HEADLINES = {
     "variables.changed": "{actor} published revision {revision} of {app_id}",
+    "revision.not_in_use": "Revision {revision} of {app_id} is not in use ({effect})",
     "proposal.opened": "{actor} proposed a change to {app_id}",
     "rollout.rolled_back": "The rollout of {actor} in {app_id} was rolled back",
+    "rotation.waiting": "The rotation {rotation} of {app_id} is waiting",
+    "rotation.finished": "The rotation {rotation} of {app_id} has locked the old login",
     "schedule.failed": "The schedule of {actor} in {app_id} failed",
     "webhook.tested": "{actor} tested this webhook of {app_id}",
 }

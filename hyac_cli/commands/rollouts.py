@@ -60,6 +60,8 @@ def start(
         return
     if not as_json:
         diffs.show(rollout["outcome"]["changes"])
+        for warning in rollout["outcome"]["warnings"]:
+            output.warn(warning)
     _report(client, app_id, rollout, timeout, wait=wait, in_use=in_use, as_json=as_json)
 
 
@@ -143,6 +145,8 @@ def _report(
         rollout["deliveries"] = deliveries
     output.result(rollout, _standing(rollout), as_json)
     if not as_json:
+        if rollout.get("caveat"):
+            output.warn(rollout["caveat"])
         delivery.show(deliveries)
     if in_use and delivery.verdict(deliveries, in_use=True):
         raise Exit(Code.NOT_IN_USE)

@@ -83,7 +83,14 @@ def where(
         output.table(
             ["APPLICATION", "STAGE", "KEY", "VALUE", "FROM", "READ BY"],
             (
-                [m["app_id"], m["stage"], m["key"], output.brief(m["value"]), m["group"], _use(m)]
+                [
+                    m["app_id"],
+                    m["stage"],
+                    m["key"],
+                    output.brief(m["value"]),
+                    m["group"],
+                    _use(m),
+                ]
                 for m in matches
             ),
             empty="None of your applications has such a key.",
@@ -93,6 +100,16 @@ def where(
 
 
 def _use(match: Document) -> str:
+    lines = [_readers(match)]
+    if through := match.get("through"):
+        lines.append(f"used in {output.names(through)}")
+    for each in match.get("not_in_use", [])[:3]:
+        place = f", read at {each['read_at']}" if each["read_at"] else ""
+        lines.append(f"{each['effect']} on {each['hostname']} pid {each['pid']}{place}")
+    return "; ".join(lines)
+
+
+def _readers(match: Document) -> str:
     use = match["use"]
     if match["kind"] == "group":
         return "(a group)"

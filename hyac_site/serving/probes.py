@@ -78,6 +78,11 @@ class _FleetGauges(Collector):
             ("instances_restart_needed", "Those that need a restart.", counted.restart_needed),
         ):
             yield GaugeMetricFamily(f"hyac_{name}", text, value)
+        text = "Live instances, by whether they use their application's latest revision."
+        by_effect = GaugeMetricFamily("hyac_instances_by_effect", text, labels=["effect"])
+        for effect, count in counted.effects.items():
+            by_effect.add_metric([effect], count)
+        yield by_effect
 
 
 class _RestoreGauge(Collector):

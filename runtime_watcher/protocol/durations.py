@@ -15,3 +15,13 @@ def parse(text: str) -> float | None:
     if not re.fullmatch(f"(?:{_PART})+", text):
         return None
     return round(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text)), 6)
+
+
+def spell(seconds: int) -> str:
+    """Such as "2 days" or "1 hour 30 minutes", with nothing rounded away."""
+    parts = []
+    for unit, size in ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1):
+        count, seconds = divmod(seconds, size)
+        if count:
+            parts.append(f"{count} {unit}{'s' * (count != 1)}")
+    return " ".join(parts) or "0 seconds"

@@ -72,3 +72,14 @@ class InstanceReport:
     # The revision that `effect` judges, where that is not the one it holds: after a replacement or
     # a reload has failed, or while one is under way.
     offered_revision: int | None = None
+
+    @property
+    def tells_effect(self) -> bool:
+        """False for a watcher of release 0.1. Later ones give a cause with every `unknown`."""
+        return self.effect != UNKNOWN or bool(self.effect_cause)
+
+    def effect_for(self, keys: frozenset[str]) -> str:
+        """Its effect, leaving out what is stale only among other keys. No keys mean all."""
+        if self.effect == STALE and keys and self.effect_keys and keys.isdisjoint(self.effect_keys):
+            return PENDING if self.health_pending else IN_USE
+        return self.effect

@@ -39,6 +39,31 @@ def losing_first_answer(server, cleanup):
     return start
 
 
+def test_stored_revision_is_told_behind_a_proxy_that_answers_waits_with_its_own_504(
+    hyac, server, cleanup
+):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            answer = httpx.request(
+                self.command, server.url + self.path, content=body, headers=dict(self.headers)
+            )
+            is_wait = "wait=" in self.path
+            self.send_response(504 if is_wait else answer.status_code)
+            self.end_headers()
+            self.wfile.write(b"<h1>Gateway time-out</h1>" if is_wait else answer.content)
+
+        do_POST = do_GET
+
+    proxy = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+    threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+    cleanup.callback(proxy.shutdown)
+
+    run = hyac("set", "A=1", "--wait", HYAC_URL=f"http://127.0.0.1:{proxy.server_port}")
+
+    assert (run.code, "Revision 1 is stored" in run.err) == (Code.UNCONFIRMED, True)
+
+
 def test_a_lost_answer_is_asked_for_again_without_writing_twice(hyac, root, losing_first_answer):
     url = losing_first_answer(lambda: root.write(A="later"))
 

@@ -6,7 +6,6 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.template import Context
-from django.template.defaultfilters import pluralize
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import dateformat, timezone
@@ -16,6 +15,7 @@ from django.utils.timesince import timesince, timeuntil
 from applications.actors import Actor
 from applications.models import Application
 from envvars.web.panel import registry
+from runtime_watcher.protocol import durations
 
 register = template.Library()
 
@@ -115,13 +115,7 @@ def ago(time: datetime | None) -> str:
 
 @register.filter
 def duration(seconds: int) -> str:
-    """Such as "2 days" or "1 hour 30 minutes", with nothing rounded away."""
-    parts = []
-    for unit, size in ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1):
-        count, seconds = divmod(int(seconds), size)
-        if count:
-            parts.append(f"{count} {unit}{pluralize(count)}")
-    return " ".join(parts) or "0 seconds"
+    return durations.spell(int(seconds))
 
 
 def _time(time: datetime, text: str) -> str:

@@ -45,6 +45,26 @@ def test_page_follows_a_revision_as_it_lands(tab_of, editor, report):
     expect(delivery).to_contain_text("2 of 2 instances have revision 2")
 
 
+def test_page_says_where_a_stale_key_was_read_and_when_there_is_a_later_revision(
+    tab_of, editor, report
+):
+    editor.write(POOL=plain("5"))
+    stale = {"effect_keys": ["POOL"], "read_at": {"POOL": "<b>.py:7"}, "effect_cause": "read once"}
+    report("web-1", 1, effect="stale", **stale)
+    page = tab_of(editor, f"{SHOP}instances/")
+    expect(page.get_by_role("row", name="web-1")).to_contain_text("POOL (read at <b>.py:7)")
+    expect(page.locator("#instances .banner")).to_contain_text("--on-change auto")
+
+    page.goto(page.url.replace("instances/", "?published=1"))
+    delivery = page.locator("#delivery")
+    expect(delivery.locator("dd")).to_contain_text("read once: POOL (read at <b>.py:7)")
+    report("web-1", 1, effect="in_use")
+    expect(delivery).to_contain_text("Every instance uses it")
+    editor.write(POOL="6")
+    expect(delivery).to_contain_text("There is a later one: revision 2")
+    expect(delivery).not_to_contain_text("in use")
+
+
 def test_archiving_warns_of_live_instances_and_can_be_undone(tab_of, owner, report):
     page = tab_of(owner, f"{SHOP}settings/")
     report("web-1", 0)

@@ -85,7 +85,7 @@ def test_bad_until_is_refused_before_the_write(editor, query):
     assert editor.get(f"{SHOP}/revisions/1/delivery/").status_code == 404
 
 
-@pytest.mark.parametrize("age", [90, 7200])
+@pytest.mark.parametrize("age", [0, 90, 7200])
 def test_no_instance_or_a_silent_one_is_no_proof(shop, steady, report, write, age):
     write(ago=age)
     assert not use_of(shop, ["A"]).proven
@@ -99,9 +99,12 @@ def test_no_instance_or_a_silent_one_is_no_proof(shop, steady, report, write, ag
 
 
 @pytest.mark.parametrize("age", [90, 7200])
-def test_emptied_record_is_no_proof(shop, steady, report, write, flush, age):
+def test_emptied_record_is_no_proof(shop, steady, report, write, flush, heartbeat, age):
     report(1, 0, ago=100), write(ago=age), flush(), report(2, 1, effect="in_use")
     assert use_of(shop, ["A"]).effect == "unknown"
+
+    flush(), heartbeat(25), report(2, 1, effect="in_use")
+    assert use_of(shop, ["A"]).proven
 
 
 def test_proof_of_a_key_takes_in_its_templates_and_no_other_key(shop, steady, editor, report):

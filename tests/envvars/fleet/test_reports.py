@@ -98,9 +98,7 @@ def test_many_applications_are_read_together(root, shop, report):
     report(2, 1)
     fleets = instances.live_many([lifecycle.create(root.actor, "blog"), shop])
     assert fleets["blog"].instances == []
-    fleet = fleets["shop"]
-    first = fleet.instances[0]
-    assert fleet.reading("A") == fleet.needing_restart() == fleet.behind(first.epoch, 1) == [first]
+    assert [each.read for each in fleets["shop"].instances] == [["A"], []]
 
 
 @pytest.mark.parametrize("fault", ["cut", "freeze"])

@@ -14,6 +14,7 @@ from envvars.rollouts.judging import Observation
 from envvars.rollouts.surveying import Survey
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import SHOP, published, snapshot
+from tests.support.reports import report_instances
 
 ROLLOUTS = f"{SHOP}/rollouts/"
 
@@ -110,6 +111,10 @@ def test_labelled_containers_go_first_and_stay(fleet, start):
         ({"state": "crashed"}, "crashed"),
         ({"state": "crashed", "rollout": None}, "crashed"),
         ({"refused": ["A"]}, "refused A"),
+        (
+            {"rollout": None, "effect": "failed", "effect_cause": "it exited with 3"},
+            "could not use the change (it exited with 3)",
+        ),
         ({"rollout": None}, "did not apply the change in 60 s"),
     ],
 )
@@ -160,7 +165,17 @@ def test_with_no_canary_it_waits(fleet, start):
 
     rollout = fleet.run(40)
 
-    assert (rollout.state, rollout.step, rollout.note) == ("running", 0, "No canary is running.")
+    assert (rollout.state, rollout.step) == ("running", 0)
+    assert "has zone=nowhere, so it waits for one. Those in use: zone=a, zone=b." in rollout.note
+
+
+def test_a_label_that_nobody_has_is_a_warning_at_the_start(editor, shop):
+    report_instances(shop, {"labels": {"app": "x", "track": "canary"}})
+
+    started = editor.post(ROLLOUTS, {"set": {"A": "1"}, "labels": {"track": "canry"}}).json()
+
+    assert started["outcome"]["warnings"] == [started["note"]]
+    assert started["note"].endswith("Those in use: track=canary, app=x.")
 
 
 def test_a_change_that_makes_canaries_exit_does_not_move_on_to_others(fleet, start):
@@ -173,7 +188,16 @@ def test_a_change_that_makes_canaries_exit_does_not_move_on_to_others(fleet, sta
 
 @pytest.mark.parametrize(
     ("doubt", "note"),
-    [({"restart_needed": ["A"]}, "untried"), ({"health_pending": True}, "health command")],
+    [
+        ({"restart_needed": ["A"]}, "untried"),
+        ({"health_pending": True}, "health command"),
+        ({"effect": "pending"}, "to use the change"),
+        ({"effect": "unknown", "effect_cause": "a signal was sent"}, "a signal was sent"),
+        (
+            {"effect": "stale", "effect_keys": ["A"], "read_at": {"A": "x.py:7"}, "healthy": True},
+            "A, read at x.py:7",
+        ),
+    ],
 )
 def test_canaries_that_have_not_tried_the_change_prove_nothing(fleet, start, doubt, note):
     fleet.on_candidate = doubt
@@ -183,6 +207,29 @@ def test_canaries_that_have_not_tried_the_change_prove_nothing(fleet, start, dou
 
     assert rollout.step == 0
     assert note in rollout.note
+
+
+def test_the_hold_starts_when_a_slow_replacement_is_in_use(fleet, start):
+    fleet.on_candidate = {"rollout": None, "effect": "pending"}
+    start()
+    rollout = fleet.run(75)
+    assert (rollout.state, rollout.healthy_since) == ("running", None)
+
+    fleet.on_candidate = {"effect": "stale", "effect_keys": ["OTHER"]}
+    assert fleet.run(10).step == 0
+    rollout = fleet.run(5)
+    assert (rollout.step, rollout.caveat) == (1, "")
+
+
+def test_earlier_watchers_are_promoted_with_a_word_on_what_was_not_seen(editor, fleet, start):
+    route = start()
+    fleet.run(30)
+
+    rollout = editor.get(route).json()
+
+    assert rollout["state"] == "promoted"
+    assert rollout["caveat"].startswith("5 of 5 canary instance(s) have a watcher of an earlier")
+    assert rollout["caveat"] in AuditEntry.objects.get(action="rollout.promote").reason
 
 
 def test_a_paused_rollout_does_not_widen_and_is_still_guarded(editor, fleet, start):

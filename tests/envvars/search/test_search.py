@@ -5,7 +5,7 @@ from envvars.fleet import instances
 from envvars.values.changes import ChangeSet
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
-from tests.fixtures import plain
+from tests.fixtures import SHOP, plain
 from tests.support.panel import log_in
 from tests.support.reports import report_instances
 
@@ -62,6 +62,23 @@ def test_instances_that_read_it_are_told_from_those_that_do_not_or_cannot_say(vi
     assert find(viewer, "key=DB_URL", "use") == [
         ({"instances": 3, "readers": [reader], "untracked": 1},)
     ]
+
+
+def test_key_that_is_used_only_through_templates_has_their_readers(root, shop):
+    root.put(f"{SHOP}/variables/INNER/", {"value": "${DB_POOL}", "template": True})
+    root.put(f"{SHOP}/variables/OUTER/", {"value": "x${INNER}", "template": True})
+    stale = {"effect": "stale", "effect_keys": ["OUTER"], "read_at": {"OUTER": "settings.py:7"}}
+    report_instances(
+        shop,
+        {"tracking": True, "read": ["OUTER"], "never_read": ["DB_POOL", "INNER"], **stale},
+        {"tracking": True, "never_read": ["DB_POOL", "INNER", "OUTER"]},
+    )
+
+    [(use, through, [doubted])] = find(root, "key=DB_POOL", "use", "through", "not_in_use")
+
+    assert ([reader["pid"] for reader in use["readers"]], use["untracked"]) == ([1], 0)
+    assert through == ["INNER", "OUTER"]
+    assert (doubted["effect"], doubted["read_at"]) == ("stale", "settings.py:7")
 
 
 def test_without_redis_the_key_is_found_and_its_use_is_unknown(viewer, monkeypatch):

@@ -54,6 +54,9 @@ def test_metrics_count_listeners_deliveries_and_those_behind_and_name_nobody(ser
     wait_until(lambda: samples(server).get("hyac_instances_behind") == 1)
     after = samples(server)
     assert (after["hyac_listeners"], after["hyac_instances"]) == (1, 3)
+    by_effect = get(server, "/metrics").text
+    assert 'hyac_instances_by_effect{effect="unknown"} 2.0' in by_effect
+    assert 'hyac_instances_by_effect{effect="pending"} 1.0' in by_effect
     for name, count in ("hyac_delivery_seconds_count", 2), ("hyac_fanout_seconds_count", 1):
         assert after[name] - before[name] == count
     assert "shop" not in get(server, "/metrics").text
