@@ -31,6 +31,7 @@ GROUPS = {
     "groups": "groups",
     "proposals": "proposals",
     "rollouts": "rollouts",
+    "rotations": "rotations",
     "schedules": "schedules",
     "webhooks": "webhooks",
 }

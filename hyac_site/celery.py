@@ -20,6 +20,7 @@ SWEEPS: dict[str, float] = {
     "hyac.signin.forget_sessions": 3600,
     "envvars.fleet.tasks.sweep": 5,
     "envvars.rollouts.tasks.sweep": 1,
+    "envvars.rotations.tasks.sweep": 1,
     "envvars.schedules.tasks.sweep": 1,
     "envvars.webhooks.tasks.sweep": 1,
 }

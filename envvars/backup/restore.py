@@ -16,7 +16,17 @@ from applications import access, audit
 from applications.actors import Actor
 from applications.errors import Conflict, Refusal, TooLarge, Unavailable
 from applications.mongo import database
-from envvars.backup import fence, lease, loading, republish, scratch, swap, target, waiting
+from envvars.backup import (
+    fence,
+    lease,
+    loading,
+    republish,
+    rotations,
+    scratch,
+    swap,
+    target,
+    waiting,
+)
 from envvars.backup.archive import BadBackup, Reader
 from envvars.backup.since_backup import APPLICATIONS, TOKENS, USERS, SinceBackup
 from envvars.models import Head
@@ -111,6 +121,7 @@ def _restore(
             target.keep_operator(since, resumed)
             since.keep_all()
             waiting.keep_ended(since)
+            rotations.keep_current(since)
             republish.renew_heads(since, keyring)
             with staged.as_default():
                 second_factors.reseal(keyring)

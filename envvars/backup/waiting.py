@@ -22,7 +22,7 @@ def _keep_schedules(since: SinceBackup) -> None:
     # Running it again could bring back the very change that the restore is meant to undo.
     _end(since, Schedule, [schedule.PENDING], {"$ne": schedule.PENDING.value}, cancelled)
     # The restored variables have its brief value, so it must still expire unless somebody kept it.
-    _end(since, Schedule, [schedule.HOLDING], schedule.CANCELLED.value, cancelled)
+    _end(since, Schedule, [schedule.HOLDING], {"$in": ["cancelled", "kept"]}, cancelled)
 
 
 def _keep_proposals(since: SinceBackup) -> None:

@@ -5,6 +5,7 @@ from envvars.models.proposal import Proposal
 from envvars.models.receipt import Receipt
 from envvars.models.revision import Revision
 from envvars.models.rollout import Rollout
+from envvars.models.rotation import Rotation, RotationRun
 from envvars.models.schedule import Schedule
 from envvars.models.variable import Variable
 from envvars.models.webhook import Message, Webhook
@@ -16,6 +17,8 @@ __all__ = [
     "Receipt",
     "Revision",
     "Rollout",
+    "Rotation",
+    "RotationRun",
     "Schedule",
     "Variable",
     "Webhook",

@@ -1,4 +1,5 @@
 import logging
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,3 +17,22 @@ def each(pks: Iterable[Any], step: Callable[[Any], None]) -> None:
             if mongo_errors.is_outage(error):
                 raise
             logger.exception("%s failed for %s", step.__module__, pk)
+
+
+class Threads:
+    """For steps that wait on somebody else's server. With a thread each, none delays another."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._running: dict[Any, threading.Thread] = {}
+        self._lock = threading.Lock()
+
+    def start(self, pks: Iterable[Any], step: Callable[[Any], None]) -> list[threading.Thread]:
+        """Start the step for those rows that have no thread yet, and return all that run."""
+        wanted = dict.fromkeys(pks)
+        with self._lock:
+            running = self._running = {pk: t for pk, t in self._running.items() if t.is_alive()}
+            for pk in [pk for pk in wanted if pk not in running][: self._most - len(running)]:
+                running[pk] = threading.Thread(target=each, args=([pk], step), daemon=True)
+                running[pk].start()
+            return list(running.values())

@@ -9,7 +9,7 @@ from applications.mongo import database
 from envvars.values import history
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
-from envvars.writing import conflicts
+from envvars.writing import conflicts, managed_keys
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 
@@ -65,6 +65,7 @@ def revert(
         # A key that was edited and then put back stands as that revision left it.
         moved = [c for c in undone if state.contents.own.get(c.key) not in (c.before, c.after)]
         contested = ChangeSet.reaching((change.key, change.before) for change in moved)
+        contested, _ = managed_keys.guard(state, contested)
         conflicts.check(state, replace(contested, base_revision=number))
         outcome = commit(actor, app_id, change_set, dry_run=dry_run, override=override)
         if shown.kind == "group":

@@ -17,6 +17,7 @@ from envvars.fleet import totals
 from envvars.fleet.server_heartbeat import ServerHeartbeat
 from envvars.fleet.store import FleetUnavailable
 from envvars.gateway.hub import hub
+from envvars.rotations import status as rotations
 
 # Status, media type and body.
 Answer = tuple[int, str, bytes]
@@ -37,6 +38,7 @@ class Probes:
         self._fleet_registry = CollectorRegistry()
         self._fleet_registry.register(_FleetGauges())
         self._fleet_registry.register(_RestoreGauge())
+        self._fleet_registry.register(rotations.Gauges())
         self._fleet_text = b""
         self._next_count = 0.0
         self._counting = asyncio.Lock()

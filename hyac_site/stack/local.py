@@ -96,6 +96,8 @@ class LocalStack:
         if self._runs_here("HYAC_REDIS_URL", given):
             self.redis = self._local_redis()
             made["HYAC_REDIS_URL"] = self.redis.url()
+        if "HYAC_ROTATION_HOSTS" not in given:
+            made["HYAC_ROTATION_HOSTS"] = "127.0.0.0/8,::1"
         update_variables(self.folder.server_env, made)
         for name in made:
             self.environment.pop(name, None)

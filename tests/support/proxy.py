@@ -15,6 +15,8 @@ class Proxy:
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
         self.accepted = 0
+        # Make it a bytearray, and it gets all that clients send.
+        self.sent = None
         self._links = set()
         self._lock = threading.Lock()
         self._frozen = self._refusing = False
@@ -78,7 +80,7 @@ class Proxy:
     def _serve(self, client):
         with client, contextlib.suppress(OSError), socket.socket() as server:
             server.connect((HOST, self.target_port))
-            link = _Link(client, server)
+            link = _Link(client, server, self.sent)
             with self._lock:
                 if self._refusing:
                     return
@@ -91,8 +93,9 @@ class Proxy:
 
 
 class _Link:
-    def __init__(self, *ends):
-        self.ends = ends
+    def __init__(self, client, server, sent):
+        self.ends = client, server
+        self._sent = sent
         self.flowing = threading.Event()
         self.forgotten = False
 
@@ -111,6 +114,8 @@ class _Link:
         with contextlib.suppress(OSError):
             destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65536):
+                if self._sent is not None and source is self.ends[0]:
+                    self._sent += data
                 self.flowing.wait()
                 destination.sendall(data)
         # A frozen link holds back the close too.

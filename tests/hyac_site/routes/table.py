@@ -14,6 +14,7 @@ KNOWN = PEOPLE | VIEWERS | {"foreign token"}
 ANYBODY = KNOWN | {"anonymous"}
 
 A = "applications/{app_id}"
+ROTATION = f"{A}/rotations/{{rotation_name}}"
 SET = {"set": {"PLAIN": "2"}}
 WHY = {"reason": "because"}
 
@@ -99,6 +100,14 @@ API = [
     ("get", f"{A}/schedules/{{schedule_id}}/", VIEWERS),
     ("post", f"{A}/schedules/{{schedule_id}}/cancel/", WRITERS),
     ("post", f"{A}/schedules/{{schedule_id}}/end/", WRITERS),
+    ("get", f"{A}/rotations/", VIEWERS),
+    ("post", f"{A}/rotations/", OWNERS),
+    ("get", f"{ROTATION}/", VIEWERS),
+    ("patch delete", f"{ROTATION}/", OWNERS, {"every_seconds": 60}),
+    ("post", f"{ROTATION}/run/", OWNERS),
+    ("post", f"{ROTATION}/cancel/", OWNERS),
+    ("get", f"{ROTATION}/runs/", VIEWERS),
+    ("get", f"{ROTATION}/runs/{{number}}/", VIEWERS),
     ("get post", f"{A}/webhooks/", OWNERS, {"url": "https://hooks.test/"}),
     ("delete", f"{A}/webhooks/{{webhook_id}}/", OWNERS),
     ("post", f"{A}/webhooks/{{webhook_id}}/test/", OWNERS),
@@ -161,6 +170,11 @@ PANEL = [
     ("post", f"{A}/rollouts/{{rollout_id}}/", EDITORS, {"move": "pause"}),
     ("get", f"{A}/schedules/", MEMBERS),
     ("post", f"{A}/schedules/{{schedule_id}}/", EDITORS),
+    ("get", f"{A}/rotations/", MEMBERS),
+    ("post", f"{A}/rotations/", OWNERS),
+    ("get", f"{ROTATION}/", MEMBERS),
+    ("post", f"{ROTATION}/", OWNERS),
+    ("post", f"{ROTATION}/steer/", OWNERS, {"move": "cancel"}),
     ("get post", f"{A}/webhooks/", OWNERS),
     ("get post", f"{A}/webhooks/{{webhook_id}}/", OWNERS),
 ]

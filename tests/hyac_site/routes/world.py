@@ -1,8 +1,11 @@
 """One of everything, so that each route has something real to act on."""
 
+from unittest import mock
+
 from applications import members, tokens
 from envvars.reviews.protection import set_protection
 from envvars.rollouts import service as rollouts
+from envvars.rotations import service as rotations
 from envvars.schedules import service as schedules
 from envvars.values.changes import ChangeSet, Edit
 from envvars.webhooks import service as webhooks
@@ -33,6 +36,12 @@ def furnish(root, author):
     schedule, _ = schedules.create(root.actor, "shop", change("BRIEF"), timing, override=True)
     rollout, _ = rollouts.start(root.actor, "shop", change("TRIED"), rollouts.Pace(), override=True)
     webhook, _ = webhooks.create(root.actor, "shop", hook, "json")
+    url = f"postgresql://admin:{SECRET}@db.test/"
+    wanted = rotations.Wanted("main", url, [MARKUP, "b"], "DB_USER", "DB_PASSWORD")
+    # No route here reaches the database, since no host is allowed.
+    with mock.patch.object(rotations, "_check_database"):
+        rotations.create(root.actor, "shop", wanted)
+    rotations.start(root.actor, "shop", "main", MARKUP, force=True)
     return {
         "app_id": "shop",
         "source": "staging",
@@ -44,6 +53,7 @@ def furnish(root, author):
         "token_id": tokens.create(root.actor, "shop", MARKUP, "read")[0].pk,
         "proposal_id": proposal,
         "rollout_id": rollout.pk,
+        "rotation_name": "main",
         "schedule_id": schedule.pk,
         "webhook_id": webhook.pk,
         "delivery_id": webhooks.send_test(root.actor, "shop", str(webhook.pk)).pk,

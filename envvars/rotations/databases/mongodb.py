@@ -1,0 +1,230 @@
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pymongo
+from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
+
+from envvars.rotations.databases.base import Database
+from envvars.rotations.databases.reach import Reach, Trouble
+from envvars.rotations.databases.urls import Dialect, Host, Url, host_of, shown
+
+Client = pymongo.MongoClient[dict[str, Any]]
+
+_AUTHENTICATION_FAILED = 18
+_FLAG = ("true", "false")
+_MEMBER_SECONDS = 3
+_USER_ACTIONS = ("viewUser", "changePassword", "changeCustomData", "setAuthenticationRestriction")
+# MongoDB has no lock. A restriction that no client meets is one, and also logs out each open
+# connection at its next command. The user's own restrictions wait in its customData.
+_LOCKED = [{"clientSource": ["255.255.255.255/32"]}]
+_KEPT = "hyacRestrictionsBeforeLock"
+
+
+class MongoDB(Database):
+    """Each member has a direct client, since the driver's discovery would connect anywhere."""
+
+    name = "MongoDB"
+    error = PyMongoError
+    dialect = Dialect(
+        27017,
+        {
+            "authSource": (),
+            "replicaSet": (),
+            "directConnection": _FLAG,
+            "tls": _FLAG,
+            "ssl": _FLAG,
+            "tlsAllowInvalidCertificates": _FLAG,
+        },
+        many_hosts=True,
+    )
+
+    def __init__(self, url: Url, reach: Reach) -> None:
+        super().__init__(url, reach)
+        self._source = url.options.get("authSource") or url.database or "admin"
+        self._clients: dict[Host, Client] = {}
+        self._primary, self._members = self._discover()
+
+    @staticmethod
+    def words(error: Exception) -> str:
+        text = str(error)
+        for appendix in (
+            ", Timeout:",
+            ", full error:",
+            " (configured timeouts",
+            " to execute command",
+        ):
+            text = text.partition(appendix)[0]
+        return text
+
+    def check(self, users: Sequence[str]) -> None:
+        status = self._run(self._primary, "admin", connectionStatus=1, showPrivileges=True)
+        held = status["authInfo"]["authenticatedUserPrivileges"]
+        cluster = {"cluster": True}
+        self.require({each: _grants(held, each, cluster) for each in ("inprog", "killop")})
+        for user in users:
+            home = self._user(user)["db"]
+            places = [{"db": name, "collection": ""} for name in (home, "")]
+            self.require({f"{a} on {home}": _grants(held, a, *places) for a in _USER_ACTIONS})
+            self.connections(user)
+
+    def set_password(self, user: str, password: str) -> None:
+        found = self._user(user)
+        notes = found.get("customData", {})
+        restrictions = notes.pop(_KEPT, found["authenticationRestrictions"])
+        self._update(found, password, restrictions, notes)
+
+    def accepts(self, user: str, password: str) -> bool:
+        try:
+            self._connect(self._primary, user, password, self._user(user)["db"]).close()
+        except OperationFailure as error:
+            if error.code != _AUTHENTICATION_FAILED:
+                raise
+            return False
+        return True
+
+    def connections(self, user: str) -> list[str]:
+        found = self._user(user)
+        sessions = (each for member in self._members for each in self._sessions(member, found))
+        return [each.get("client", "an unknown client") for each in sessions]
+
+    def lock(self, user: str) -> None:
+        found = self._user(user)
+        notes = {_KEPT: found["authenticationRestrictions"], **found.get("customData", {})}
+        self._update(found, secrets.token_urlsafe(32), _LOCKED, notes)
+
+    def disconnect(self, user: str) -> None:
+        """The lock has logged them out. This ends what they were running."""
+        found = self._user(user)
+        for member in self._members:
+            # A member that is away must not hold up the answer to a leak.
+            with suppress(ConnectionFailure):
+                for each in self._sessions(member, found):
+                    if "opid" in each:
+                        self._run(member, "admin", killOp=1, op=each["opid"])
+
+    def _user(self, user: str) -> dict[str, Any]:
+        """From the URL's database, or else from the administrator's."""
+        for home in dict.fromkeys([self.url.database or self._source, self._source]):
+            which = {
+                "usersInfo": {"user": user, "db": home},
+                "showAuthenticationRestrictions": True,
+            }
+            answer = self._run(self._primary, home, check=False, **which)
+            if answer.get("users"):
+                return dict(answer["users"][0])
+            if home == (self.url.database or home):
+                self.require({f"viewUser on {home}": answer.get("codeName") != "Unauthorized"})
+        raise self.no_such_user(user)
+
+    def _update(self, user: dict[str, Any], password: str, limits: object, notes: object) -> None:
+        self._run(
+            self._primary,
+            user["db"],
+            updateUser=user["user"],
+            pwd=password,
+            authenticationRestrictions=limits,
+            customData=notes,
+            writeConcern={"w": "majority"},
+        )
+
+    def _sessions(self, member: Host, user: dict[str, Any]) -> list[dict[str, Any]]:
+        theirs = {"user": {"$eq": user["user"]}, "db": user["db"]}
+        stages: list[dict[str, Any]] = [
+            {"$currentOp": {"allUsers": True, "idleConnections": True}},
+            {"$match": {"effectiveUsers": {"$elemMatch": theirs}}},
+            {"$project": {"client": 1, "opid": 1}},
+        ]
+        client = self._client(member)
+        with pymongo.timeout(self.reach.seconds_left()):
+            return list(client.admin.aggregate(stages))
+
+    def _run(self, member: Host, home: str, check: bool = True, **command: Any) -> dict[str, Any]:
+        client = self._client(member)
+        with pymongo.timeout(self.reach.seconds_left()):
+            return client[home].command(command, check=check)
+
+    def _discover(self) -> tuple[Host, list[Host]]:
+        for host, hello in self._greetings():
+            if hello.get("msg") == "isdbgrid":
+                raise Trouble("this is a sharded cluster, whose routers cannot all be asked")
+            names = [*hello.get("hosts", ()), *hello.get("passives", ())]
+            if not names or self.url.options.get("directConnection") == "true":
+                return host, [host]
+            # The member that answered keeps the name by which we know it.
+            members = {name: host if name == hello.get("me") else _member(name) for name in names}
+            if hello.get("primary") in members:
+                return members[hello["primary"]], [*members.values()]
+        raise Trouble("the replica set has no primary")
+
+    def _greetings(self) -> Iterator[tuple[Host, dict[str, Any]]]:
+        *others, last = self.url.hosts
+        for host in others:
+            with suppress(ConnectionFailure):
+                yield host, self._run(host, "admin", hello=1)
+        yield last, self._run(last, "admin", hello=1)
+
+    def _client(self, host: Host) -> Client:
+        if host not in self._clients:
+            self._clients[host] = self._connect(
+                host, self.url.user, self.url.password, self._source
+            )
+        return self._clients[host]
+
+    def _connect(self, host: Host, user: str, password: str, source: str) -> Client:
+        login = {"username": user, "password": password, "authSource": source} if user else {}
+        *others, last = self.reach.addresses(host[0])
+        for address in others:
+            with suppress(ConnectionFailure):
+                return self._connect_at(address, host, login)
+        return self._connect_at(last, host, login)
+
+    def _connect_at(self, address: str, host: Host, login: dict[str, Any]) -> Client:
+        options = self.url.options
+        secure = "true" in (options.get("tls"), options.get("ssl"))
+        lax = secure and options.get("tlsAllowInvalidCertificates") == "true"
+        client: Client = pymongo.MongoClient(
+            shown((address, host[1])),
+            directConnection=True,
+            connect=False,
+            appname="hyac-env",
+            serverMonitoringMode="poll",
+            connectTimeoutMS=1000 * _MEMBER_SECONDS,
+            tls=secure,
+            **({"tlsAllowInvalidCertificates": True} if lax else {}),
+            **login,
+        )
+        self.reach.cleanup.callback(self._close, client)
+        if secure:
+            _expect_name(client, host[0])
+        with pymongo.timeout(min(self.reach.seconds_left(), _MEMBER_SECONDS)):
+            client.admin.command("ping")
+        return client
+
+    @staticmethod
+    def _close(client: Client) -> None:
+        # Closing says goodbye to the server, which may be hanging.
+        with pymongo.timeout(1):
+            client.close()
+
+
+def _expect_name(client: Client, name: str) -> None:
+    """The driver is given an address, and has no option for the name in the certificate."""
+    context: Any = client.options.pool_options._ssl_context
+    wrap = context.wrap_socket
+    context.wrap_socket = lambda line, **how: wrap(line, **{**how, "server_hostname": name})
+
+
+def _member(name: str) -> Host:
+    if not (host := host_of(name, MongoDB.dialect.port)):
+        raise Trouble("a member of the replica set has no host name or address")
+    return host
+
+
+def _grants(privileges: list[dict[str, Any]], action: str, *resources: object) -> bool:
+    return any(
+        each["resource"] in (*resources, {"anyResource": True})
+        and not {action, "anyAction"}.isdisjoint(each["actions"])
+        for each in privileges
+    )

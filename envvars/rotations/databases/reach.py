@@ -1,0 +1,104 @@
+"""Where a rotation may connect, and for how long."""
+
+import ipaddress
+import socket
+import ssl
+import threading
+import time
+from contextlib import ExitStack, suppress
+
+from django.conf import settings
+
+from envvars.rotations.databases.urls import Host
+
+_MOST_ADDRESSES = 3
+
+
+class Trouble(Exception):
+    """The database did not do it, or may not have. The text is for operators."""
+
+    def __init__(self, cause: str, field: str = "url") -> None:
+        super().__init__(cause)
+        # What to correct, when a rotation is being made.
+        self.field = field
+
+
+class Reach:
+    """One visit to a database. Its connections are closed by `cleanup`, and cut at `ends`."""
+
+    def __init__(self, ends: float, cleanup: ExitStack) -> None:
+        self._ends, self.cleanup = ends, cleanup
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._ends
+
+    def seconds_left(self) -> float:
+        """Ask before each command: a worker that has stalled must not act on what it knew."""
+        if (left := self._ends - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    def addresses(self, name: str) -> list[str]:
+        """Those of a host that are allowed. Connect to these, so that no second look-up counts."""
+        allowed = [entry.lower().rstrip(".") for entry in settings.HYAC_ROTATION_HOSTS]
+        try:
+            found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM) if allowed else []
+        except (OSError, UnicodeError):
+            raise Trouble(f"the host name {name} does not resolve") from None
+        addresses = [*dict.fromkeys(str(each[4][0]) for each in found)]
+        if name.rstrip(".") not in allowed:
+            addresses = [each for each in addresses if _is_within(each, allowed)]
+        if not addresses:
+            raise Trouble(f"{name} is not among the server's HYAC_ROTATION_HOSTS")
+        return addresses[:_MOST_ADDRESSES]
+
+    def dial(self, host: Host) -> socket.socket:
+        name, port = host
+        *others, last = self.addresses(name)
+        for address in others:
+            with suppress(OSError):
+                return self._connect((address, port), self.seconds_left() / _MOST_ADDRESSES)
+        return self._connect((last, port), self.seconds_left())
+
+    def watch(self, descriptor: int) -> None:
+        """Cut this connection at the end. A driver's own time-outs are for each read, or none."""
+        twin = self.cleanup.enter_context(socket.socket(fileno=socket.dup(descriptor)))
+        timer = threading.Timer(self._ends - time.monotonic(), _cut, [twin])
+        timer.daemon = True
+        timer.start()
+        self.cleanup.callback(timer.join)
+        self.cleanup.callback(timer.cancel)
+
+    def _connect(self, address: Host, seconds: float) -> socket.socket:
+        connection = self.cleanup.enter_context(socket.create_connection(address, seconds))
+        connection.settimeout(self.seconds_left())
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.watch(connection.fileno())
+        return connection
+
+
+def tls(verified: bool) -> ssl.SSLContext:
+    """It trusts the system's authorities, or those of SSL_CERT_FILE."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if verified:
+        context.load_default_certs()
+    else:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _is_within(address: str, entries: list[str]) -> bool:
+    parsed = ipaddress.ip_address(address)
+    # An IPv4 address in IPv6 form is reached as IPv4, so it is judged as that.
+    parsed = getattr(parsed, "ipv4_mapped", None) or parsed
+    for entry in entries:
+        with suppress(ValueError):
+            if parsed in ipaddress.ip_network(entry, strict=False):
+                return True
+    return False
+
+
+def _cut(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

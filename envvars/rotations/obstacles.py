@@ -1,0 +1,138 @@
+"""Who is in the way of a run. A user is locked, or given a new password, only if nobody is."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from applications import access
+from applications.actors import Actor
+from envvars.fleet import proof
+from envvars.models import Rotation, RotationRun
+from envvars.values import state as states
+from envvars.values.state import State
+from envvars.writing import managed_keys
+from envvars.writing.effects import attached_to
+
+INSTANCE, APPLICATION, VARIABLE, CONNECTION = KINDS = (
+    "instance",
+    "application",
+    "variable",
+    "connection",
+)
+MOST_KEPT = 200
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    kind: str
+    name: str
+    cause: str
+    advice: str = ""
+    # Where it is, by id and primary key. A connection is nowhere.
+    app_id: str = ""
+    application: str = ""
+    # Whether it is expected to clear by itself.
+    passing: bool = False
+
+
+def connections(user: str, addresses: Iterable[str]) -> list[Obstacle]:
+    return [Obstacle(CONNECTION, each, f"it is connected as {user}") for each in sorted(addresses)]
+
+
+def before_setting(rotation: Rotation, state: State, new_user: str) -> list[Obstacle]:
+    """The applications whose login would break once the new one is set or published."""
+    return [
+        _override(rotation, member, hidden)
+        for member in _members(state)
+        if (hidden := _hidden_keys(rotation, state, member))
+        if hidden != rotation.keys or _user_in(rotation, member) == new_user
+    ]
+
+
+def before_locking(
+    rotation: Rotation, state: State, old_user: str, password: str
+) -> list[Obstacle]:
+    """Empty only if every application that is concerned has shown that it uses the new login."""
+    first_password = managed_keys.first_password(rotation, state)
+    concerned = _members(state) if state.application.is_group else [state]
+    found, proofs = [], 0
+    for member in concerned:
+        values = {key: each.value for key, each in member.contents.resolved.items()}
+        hidden = [] if member is state else _hidden_keys(rotation, state, member)
+        if hidden and _user_in(rotation, member) == old_user:
+            found.append(_override(rotation, member, hidden))
+            continue
+        carriers = [key for key, value in values.items() if password in value]
+        found += [
+            _copy(rotation, member, key)
+            for key in sorted(values.keys() - {*carriers})
+            if managed_keys.spells_out(rotation, first_password, values[key])
+        ]
+        # One that overrides the login may have done so only lately, so its instances count too.
+        use = list(_instances(member, {*rotation.keys, *carriers}))
+        found += use if carriers else [each for each in use if each.kind == INSTANCE]
+        proofs += bool(carriers)
+    if not found and not proofs:
+        cause = "no application gets the new login from it, so nothing proves the old one unused"
+        found.append(_at(state, APPLICATION, state.application.app_id, cause))
+    return found
+
+
+def visible_to(actor: Actor, run: RotationRun) -> tuple[list[dict[str, Any]], int]:
+    """A run's obstacles, and the count of those in applications where the actor has no role."""
+    pks = access.permitted_pks(actor) if run.obstacles else None
+    known = None if pks is None else {"", *map(str, pks)}
+    seen = [each for each in run.obstacles if known is None or each["application"] in known]
+    return [public(each) for each in seen], len(run.obstacles) - len(seen)
+
+
+def public(stored: dict[str, Any]) -> dict[str, Any]:
+    return {field: stored[field] for field in ("kind", "app_id", "name", "cause", "advice")}
+
+
+def _members(state: State) -> list[State]:
+    attached = attached_to(state.application) if state.application.is_group else []
+    return states.load_many([each for each in attached if not each.archived_at])
+
+
+def _hidden_keys(rotation: Rotation, group: State, member: State) -> list[str]:
+    """Those that the member has from itself or from a stronger group."""
+    names = [*member.contents.groups]
+    name = group.application.app_id
+    stronger = names[names.index(name) + 1 :] if name in names else names
+    layers = [member.contents.own, *(member.contents.groups[each] for each in stronger)]
+    return [key for key in rotation.keys if any(key in layer for layer in layers)]
+
+
+def _user_in(rotation: Rotation, member: State) -> str:
+    user = member.contents.resolved.get(rotation.user_key)
+    return user.value if user else ""
+
+
+def _instances(member: State, keys: set[str]) -> Iterator[Obstacle]:
+    use = proof.use_of(member.application, keys)
+    for each in use.in_the_way:
+        cause = f"{each.effect}: {each.cause}"
+        yield _at(member, INSTANCE, str(each.instance), cause, each.advice, not each.final)
+    if not use.proven and not use.in_the_way:
+        advice = "Start it under hyac-watch. Without a report there is no proof."
+        name, cause = member.application.app_id, use.detail.rstrip(".")
+        yield _at(member, APPLICATION, name, cause, advice if use.final else "", not use.final)
+
+
+def _override(rotation: Rotation, member: State, hidden: list[str]) -> Obstacle:
+    cause = f"{member.application} overrides the group's login"
+    advice = f"Delete the override, or set both {' and '.join(rotation.keys)} to another user's."
+    return _at(member, VARIABLE, ", ".join(hidden), cause, advice)
+
+
+def _copy(rotation: Rotation, member: State, key: str) -> Obstacle:
+    advice = f"Make it a template with ${{{rotation.user_key}}} and ${{{rotation.password_key}}}."
+    return _at(member, VARIABLE, key, "it holds the old password", advice)
+
+
+def _at(
+    state: State, kind: str, name: str, cause: str, advice: str = "", passing: bool = False
+) -> Obstacle:
+    place = state.application.app_id, str(state.head.pk)
+    return Obstacle(kind, name, cause, advice, *place, passing)

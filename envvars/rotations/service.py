@@ -1,0 +1,261 @@
+"""Making, changing and running rotations, all of which is for owners."""
+
+import re
+import secrets
+import string
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from applications import access
+from applications.access import Permission
+from applications.actors import Actor
+from applications.errors import Conflict, Invalid, NotFound
+from applications.models import Application
+from applications.models.application import APP_ID_PATTERN
+from applications.mongo import database
+from envvars.models import Rotation, RotationRun
+from envvars.models.rotation import PASSWORD_NAME, URL_NAME
+from envvars.rotations import claims, databases, runs
+from envvars.rotations.runs import Step
+from envvars.values import state as states
+from envvars.values.state import State
+from envvars.writing import commit, managed_keys
+from runtime_watcher.protocol import limits
+
+T = TypeVar("T")
+
+MAX_ROTATIONS = 20
+MAX_USER_LENGTH = 128
+MAX_EVERY_DAYS = 366
+_MARK_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    url: str = field(repr=False)
+    users: Sequence[str]
+    user_key: str
+    password_key: str
+    every_seconds: int | None = None
+
+    def check(self) -> None:
+        if not re.fullmatch(APP_ID_PATTERN, self.name):
+            raise Invalid({"name": "use up to 64 letters, digits, '_', '.' and '-'"})
+        if len(self.users) != 2 or self.users[0] == self.users[1]:
+            raise Invalid({"users": "name two different database users, which take turns"})
+        if not all(0 < len(user) <= MAX_USER_LENGTH and user.isprintable() for user in self.users):
+            raise Invalid({"users": f"a name is one line of up to {MAX_USER_LENGTH} characters"})
+        for name, key in self.keys.items():
+            if problem := limits.key_problem(key):
+                raise Invalid({name: problem})
+        if self.user_key == self.password_key:
+            raise Invalid({"password_key": "the user and the password need a variable each"})
+        _check_every(self.every_seconds)
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {"user_key": self.user_key, "password_key": self.password_key}
+
+
+def of(application: Application) -> QuerySet[Rotation]:
+    return Rotation.objects.filter(application=application).order_by("name")
+
+
+def named(application: Application, name: str) -> Rotation:
+    fit = re.fullmatch(APP_ID_PATTERN, name)
+    if not (rotation := of(application).filter(name=name).first() if fit else None):
+        raise NotFound(f"{application} has no rotation of this name.")
+    return rotation
+
+
+def runs_of(rotation: Rotation) -> QuerySet[RotationRun]:
+    return RotationRun.objects.filter(rotation=rotation).order_by("-number")
+
+
+def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:
+    """It asks the database whether the rotation can work, and changes nothing there."""
+    access.authorize(actor, app_id, Permission.MANAGE)
+    wanted.check()
+    _check_room(commit.writable(actor, app_id), wanted)
+    _check_database(wanted.url, wanted.users)
+
+    def work() -> Rotation:
+        access.authorize(actor, app_id, Permission.MANAGE)
+        state = commit.writable(actor, app_id)
+        _check_room(state, wanted)
+        managed_keys.renew(state.head.pk)
+        rotation = Rotation(
+            application=state.application,
+            name=wanted.name,
+            users=list(wanted.users),
+            **wanted.keys,
+            mark=_new_mark(),
+            steward_id=actor.user_id,
+        )
+        _, first_password = runs.published_login(rotation, state)
+        rotation.sealed_first_password = state.vault.seal(PASSWORD_NAME, first_password)
+        _aim(rotation, state, wanted.url)
+        _pace(rotation, wanted.every_seconds)
+        rotation.due_at = rotation.next_run_at
+        rotation.save()
+        detail = {"servers": rotation.servers, "users": rotation.users}
+        runs.record(actor, "rotation.create", rotation, **detail, id=str(rotation.pk))
+        return rotation
+
+    return database.transact(work)
+
+
+def change(actor: Actor, app_id: str, name: str, fields: Mapping[str, Any]) -> Rotation:
+    """`fields` are `url`, `every_seconds` or both."""
+    before = named(access.authorize(actor, app_id, Permission.MANAGE), name)
+    _check_every(fields.get("every_seconds"))
+    if "url" in fields:
+        _check_database(fields["url"], before.users)
+
+    def edit(rotation: Rotation, state: State) -> Rotation:
+        if "url" in fields:
+            _aim(rotation, state, fields["url"])
+        if "every_seconds" in fields:
+            _pace(rotation, fields["every_seconds"])
+        runs.record(actor, "rotation.change", rotation, changed=sorted(fields))
+        return rotation
+
+    return _manage(actor, app_id, name, edit)
+
+
+def delete(actor: Actor, app_id: str, name: str, reason: str = "") -> None:
+    """The variables and the database stay as they are, and the keys can be edited again."""
+
+    def work() -> None:
+        rotation = named(access.authorize(actor, app_id, Permission.MANAGE), name)
+        if run := runs.under_way(rotation):
+            runs.withdraw_proposal(actor, rotation, run)
+        managed_keys.renew(rotation.application_id)
+        runs.record(actor, "rotation.delete", rotation, reason, id=str(rotation.pk))
+        rotation.delete()
+
+    database.transact(work)
+
+
+def start(
+    actor: Actor, app_id: str, name: str, reason: str = "", force: bool = False, again: bool = False
+) -> RotationRun:
+    """Start a run, or join the one under way.
+
+    With `again`, another run follows one that is under way, whose password may have been seen.
+    """
+
+    def begin(rotation: Rotation, _state: State) -> RotationRun:
+        access.authorize(actor, app_id, Permission.WRITE)
+        if force and not reason.strip():
+            raise Invalid({"reason": "forcing a rotation needs a reason"})
+        run = runs.under_way(rotation) or runs.begin(actor, rotation, reason)
+        if run.step == Step.UNDOING:
+            raise Conflict(f"Run {run.number} is being cancelled. Try again once it has ended.")
+        if again and run.step != Step.STARTING:
+            rotation.next_run_at = timezone.now()
+        if not run.proposal:
+            run.author_id = rotation.steward_id
+        if force and not run.forced:
+            run.forced, run.reason = True, reason
+            run.move(run.step, f"Forced by {actor.name}: {reason}")
+            runs.record(actor, "rotation.force", rotation, reason, notable=True, run=run.number)
+        run.save()
+        return run
+
+    return _manage(actor, app_id, name, begin)
+
+
+def cancel(actor: Actor, app_id: str, name: str, reason: str = "") -> RotationRun:
+    def stop(rotation: Rotation, state: State) -> RotationRun:
+        if not (run := runs.under_way(rotation)):
+            raise Conflict(f"The rotation {name} has no run under way.")
+        if run.step == Step.WAITING or runs.is_published(rotation, run, state):
+            raise Conflict(
+                f"The new login is published, so only the lock of {run.old_user} is left. "
+                "Clear what is in the way, or force it."
+            )
+        if run.step != Step.UNDOING:
+            runs.abandon(actor, rotation, run, f"Cancelled by {actor.name}.")
+            runs.record(actor, "rotation.cancel", rotation, reason, run=run.number)
+            run.save()
+        return run
+
+    return _manage(actor, app_id, name, stop)
+
+
+def _manage(actor: Actor, app_id: str, name: str, act: Callable[[Rotation, State], T]) -> T:
+    def work() -> T:
+        application = access.authorize(actor, app_id, Permission.MANAGE)
+        rotation = named(application, name)
+        database.hold(rotation)
+        rotation.steward_id, rotation.due_at = actor.user_id or rotation.steward_id, timezone.now()
+        result = act(rotation, states.load(application))
+        rotation.save()
+        return result
+
+    return database.transact(work)
+
+
+def _new_mark() -> str:
+    """It has a character of each class, which is what password policies ask for."""
+    classes = [string.ascii_lowercase, string.ascii_uppercase, string.digits]
+    classes += [string.ascii_letters] * (_MARK_LENGTH - len(classes) - 1)
+    return "".join(map(secrets.choice, classes)) + "_"
+
+
+def _aim(rotation: Rotation, state: State, text: str) -> None:
+    driver, url = databases.read(text)
+    same_users = Rotation.objects.filter(
+        servers__overlap=url.servers, users__overlap=rotation.users
+    )
+    if same_users.exclude(pk=rotation.pk).exists():
+        cause = "another rotation has one of these users, and each would lock the other's login"
+        raise Invalid({"users": f"{cause}. To share a login, rotate it in a group"})
+    rotation.database, rotation.servers = driver.name, url.servers
+    rotation.sealed_url = state.vault.seal(URL_NAME, text)
+
+
+def _pace(rotation: Rotation, every_seconds: int | None) -> None:
+    rotation.every_seconds = every_seconds
+    rotation.next_run_at = runs.next_time(rotation)
+
+
+def _check_every(seconds: int | None) -> None:
+    if seconds is not None and not 1 <= seconds <= MAX_EVERY_DAYS * 86400:
+        raise Invalid({"every_seconds": f"choose from 1 second to {MAX_EVERY_DAYS} days"})
+
+
+def _check_room(state: State, wanted: Wanted) -> None:
+    names = list(of(state.application).values_list("name", flat=True))
+    if wanted.name in names:
+        detail = f"{state.application} has a rotation named {wanted.name} already."
+        raise Conflict(detail, {"name": "this name is taken"})
+    if len(names) >= MAX_ROTATIONS:
+        raise Conflict(f"{state.application} has {MAX_ROTATIONS} rotations. Delete one first.")
+    managed = managed_keys.of(state)
+    for name, key in wanted.keys.items():
+        if key in managed:
+            raise Invalid({name: f"the rotation {managed[key]} manages {key} already"})
+        if group := state.contents.source(key):
+            raise Invalid({name: f"{key} comes from the group {group}. Make the rotation there"})
+        if key in state.contents.own and state.contents.own[key].template:
+            raise Invalid({name: f"{key} is a template. Name a variable that holds only the value"})
+
+
+def _check_database(text: str, users: Sequence[str]) -> None:
+    _, url = databases.read(text)
+    # Redis takes a URL with no user for its user `default`.
+    if (url.user or "default") in users:
+        raise Invalid({"users": "the administrator cannot be one of the users that it locks"})
+    try:
+        with databases.opened(text, time.monotonic() + claims.VISIT_SECONDS) as opened:
+            opened.check(users)
+    except databases.Trouble as trouble:
+        raise Invalid({trouble.field: str(trouble)}) from None

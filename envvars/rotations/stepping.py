@@ -1,0 +1,190 @@
+"""Carrying rotations out.
+
+A step reads, speaks to the database, and then writes what it did. A worker that dies leaves the
+step to be taken again, which is harmless. No step touches the user that is published.
+"""
+
+import secrets
+import string
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from envvars.models import Rotation, RotationRun
+from envvars.models.rotation import PASSWORD_NAME
+from envvars.rotations import announcing, checking, obstacles, publishing, runs
+from envvars.rotations.claims import Claim, Lost, Rows
+from envvars.rotations.databases import Trouble
+from envvars.rotations.obstacles import Obstacle
+from envvars.rotations.runs import Step
+
+_RANDOM_CHARACTERS = 40
+_LONGEST_PAUSE = timedelta(seconds=15)
+
+
+class Wait(Exception):
+    """The step cannot be taken yet."""
+
+    def __init__(self, note: str, in_the_way: Sequence[Obstacle] = ()) -> None:
+        self.note, self.in_the_way = note, in_the_way
+
+
+def advance(pk: Any) -> None:
+    """Take the rotation as far as it goes now, if it is due and no other worker has it."""
+    with suppress(Lost):
+        claim = Claim(pk)
+        rows = claim.read()
+        try:
+            checking.if_due(claim, rows)
+            claim.write(_start_if_due)
+            while (rows := claim.read()).run:
+                _STEPS[rows.run.step](claim, rows, rows.run)
+            wait = Wait("")
+        except Trouble as trouble:
+            wait = Wait(f"It will try again: {trouble}.")
+        except Wait as raised:
+            wait = raised
+        claim.write(lambda now: _release(now, rows.run, wait))
+
+
+def _start_if_due(rows: Rows) -> None:
+    rotation = rows.rotation
+    is_due = rotation.next_run_at and rotation.next_run_at <= timezone.now()
+    if is_due and not rows.run and not rotation.application.archived_at:
+        rows.run = runs.begin(runs.server_actor(rotation), rotation, "")
+
+
+def _start(claim: Claim, rows: Rows, run: RotationRun) -> None:
+    """Choose the user, and store its password before the database hears of it."""
+    rotation = rows.rotation
+    published, _ = runs.published_login(rotation, rows.state)
+    # To repair is to choose between two users that are both unpublished, in effect.
+    presumed_busy = (run.repair and rotation.current_user) or published
+    spare = rotation.other_than(presumed_busy)
+    choices = [spare, rotation.other_than(spare)] if run.repair else [spare]
+    with claim.visit(rows) as database:
+        connected = {user: database.connections(user) for user in choices}
+    user = next((each for each in choices if not connected[each]), spare)
+    if not (run.forced or run.repair):
+        in_the_way = obstacles.before_setting(rotation, rows.state, user)
+        if in_the_way := in_the_way + obstacles.connections(user, connected[user]):
+            raise Wait(f"A new password for {user} would break a login in use.", in_the_way)
+    letters = string.ascii_letters + string.digits
+    password = rotation.mark + "".join(secrets.choice(letters) for _ in range(_RANDOM_CHARACTERS))
+
+    def store(now: Rows, run: RotationRun) -> None:
+        run.new_user, run.old_user = user, rotation.other_than(user)
+        run.sealed_password = now.state.vault.seal(PASSWORD_NAME, password)
+        run.move(Step.SETTING, f"Made a password for {user}.")
+
+    _write(claim, run, store)
+
+
+def _set(claim: Claim, rows: Rows, run: RotationRun) -> None:
+    user, password = run.new_user, runs.password_of(run, rows.state)
+    with claim.visit(rows, password) as database:
+        if run.forced:
+            database.lock(user)
+            database.disconnect(user)
+        database.set_password(user, password)
+        if not database.accepts(user, password):
+            raise Trouble(f"{user} has its new password, but may not log in from this server")
+    event = f"Set the password of {user}, and logged in with it."
+    _write(claim, run, lambda _, run: run.move(Step.PUBLISHING, event))
+
+
+def _publish(claim: Claim, _rows: Rows, run: RotationRun) -> None:
+    note = ""
+
+    def publish(now: Rows, run: RotationRun) -> None:
+        nonlocal note
+        note = publishing.publish(now.rotation, run, now.state)
+
+    _write(claim, run, publish)
+    if note:
+        raise Wait(note)
+
+
+def _lock_on_proof(claim: Claim, rows: Rows, run: RotationRun) -> None:
+    rotation, old, forced = rows.rotation, run.old_user, run.forced
+    if not runs.is_published(rotation, run, rows.state):
+        event = "The variables no longer hold its login, so it locked nobody."
+        _write(claim, run, lambda now, run: runs.end(now.rotation, run, Step.CANCELLED, event))
+        return
+    password = runs.password_of(run, rows.state)
+    in_the_way = [] if forced else obstacles.before_locking(rotation, rows.state, old, password)
+    with claim.visit(rows, password) as database:
+        # A database that fails over, or restarts, can lose its last writes.
+        if not database.accepts(run.new_user, password):
+            database.set_password(run.new_user, password)
+            if not database.accepts(run.new_user, password):
+                raise Trouble(f"the published login of {run.new_user} is refused")
+        if not forced:
+            in_the_way += obstacles.connections(old, database.connections(old))
+        if not in_the_way:
+            database.lock(old)
+        if forced:
+            database.disconnect(old)
+    if in_the_way:
+        raise Wait(f"{old} is locked once nobody uses it. Both logins work.", in_the_way)
+    _write(claim, run, lambda now, run: _finish(now.rotation, run, forced))
+
+
+def _finish(rotation: Rotation, run: RotationRun, forced: bool) -> None:
+    if run.forced and not forced:
+        # It was forced a moment ago, so the step is taken again, to end the connections.
+        return
+    how = "without proof, and ended its connections" if forced else "which nobody uses any more"
+    runs.end(rotation, run, Step.DONE, f"Locked {run.old_user}, {how}.")
+    detail = {"run": run.number, "user": run.old_user, "forced": forced}
+    runs.record(runs.server_actor(rotation), "rotation.lock", rotation, **detail)
+    announcing.finished(rotation, run)
+
+
+def _undo(claim: Claim, rows: Rows, run: RotationRun) -> None:
+    event = "The published login is as it was."
+    if runs.published_login(rows.rotation, rows.state)[0] != run.new_user:
+        with claim.visit(rows) as database:
+            database.lock(run.new_user)
+        event = f"Locked {run.new_user} again. {event}"
+    _write(claim, run, lambda now, run: runs.end(now.rotation, run, Step.CANCELLED, event))
+
+
+_STEPS: dict[str, Callable[[Claim, Rows, RotationRun], None]] = {
+    Step.STARTING: _start,
+    Step.SETTING: _set,
+    Step.PUBLISHING: _publish,
+    Step.WAITING: _lock_on_proof,
+    Step.UNDOING: _undo,
+}
+
+
+def _write(claim: Claim, seen: RotationRun, change: Callable[[Rows, RotationRun], None]) -> None:
+    """Change the run, unless somebody has cancelled it since it was seen."""
+    claim.write(lambda now: change(now, now.run) if now.run and _same(now.run, seen) else None)
+
+
+def _same(run: RotationRun, seen: RotationRun | None) -> bool:
+    return seen is not None and (run.pk, run.step) == (seen.pk, seen.step)
+
+
+def _release(rows: Rows, seen: RotationRun | None, wait: Wait) -> None:
+    rotation, run, now = rows.rotation, rows.run, timezone.now()
+    rotation.claim, rotation.claimed_until = "", now
+    rotation.note = "" if run else wait.note
+    if run and _same(run, seen):
+        run.note = wait.note
+        run.obstacles = [*map(asdict, wait.in_the_way[: obstacles.MOST_KEPT])]
+        announcing.if_stuck(rotation, run)
+    if run:
+        # The longer it has stood still, the less often the database is asked.
+        rotation.due_at = now + min((now - run.moved_at) / 10, _LONGEST_PAUSE)
+    elif times := [time for time in (rotation.check_at, rotation.next_run_at) if time]:
+        pause = _LONGEST_PAUSE / 5 if wait.note or rotation.application.archived_at else timedelta()
+        rotation.due_at = max(min(times), now + pause)
+    else:
+        rotation.due_at = None

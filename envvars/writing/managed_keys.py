@@ -1,0 +1,135 @@
+"""The write path's side of a rotation: no other change may bring back a login that it locked."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from applications.errors import Invalid
+from applications.mongo import database
+from envvars.models import Head, Rotation
+from envvars.models.head import random_id
+from envvars.models.rotation import PASSWORD_NAME
+from envvars.values import history
+from envvars.values.changes import ChangeSet, Definition, Edit
+from envvars.values.state import Contents, State
+
+# The kind of a rotation's own change set. No request can choose a kind.
+KIND = "rotation"
+
+
+def of(state: State) -> dict[str, str]:
+    """The keys that the application's own rotations manage, each with its rotation's name."""
+    own = (each for each in _reaching(state) if each.application_id == state.head.pk)
+    return {key: rotation.name for rotation in own for key in rotation.keys}
+
+
+def guard(state: State, change_set: ChangeSet) -> tuple[ChangeSet, dict[str, str]]:
+    """The change set without what it must leave alone, and the cause for each such key."""
+    if change_set.kind == KIND or not _reaching(state):
+        return change_set, {}
+    managed, causes = of(state), {}
+    for rotation in _reaching(state):
+        if rotation.application_id == state.head.pk:
+            causes |= _changed(rotation, state.contents, change_set)
+        elif managed.keys().isdisjoint(rotation.keys):
+            causes |= _overridden(rotation, state.contents, change_set)
+        causes = dict(_copied(rotation, state, change_set)) | causes
+    edits = {key: edit for key, edit in change_set.set.items() if key not in causes}
+    if change_set.prune:
+        edits |= {key: Edit() for key in causes.keys() & state.contents.own.keys()}
+    return replace(change_set, set=edits, unset=change_set.unset.difference(causes)), causes
+
+
+def check(state: State, change_set: ChangeSet) -> None:
+    """For a change set that is kept for later, which should be what its author typed."""
+    if causes := guard(state, change_set)[1]:
+        raise Invalid(causes)
+
+
+def warnings(causes: Mapping[str, str]) -> list[str]:
+    return [f"{key} is left alone: {cause}." for key, cause in sorted(causes.items())]
+
+
+def renew(head_pk: Any) -> None:
+    """Call in the transaction that makes or deletes a rotation, so that no write can miss that."""
+    reached = {"$or": [{"_id": head_pk}, {"groups": head_pk}]}
+    stamp = {"$set": {"stamp": random_id()}}
+    database.collection(Head).update_many(reached, stamp, session=database.session())
+
+
+def spells_out(rotation: Rotation, first_password: str, value: str) -> bool:
+    """Whether a value, such as a URL, has one of the rotation's passwords written into it."""
+    if rotation.mark in value:
+        return True
+    # This one may be a common word, so it counts only as part of a login.
+    texts = {value, unquote(value)} if first_password else ()
+    password = re.escape(first_password)
+    in_a_login = rf":{password}@|(?i:password|pwd)['\"]? ?[=:] ?['\"]?{password}(?!\w)"
+    return any(
+        any(user in text for user in rotation.users) and re.search(in_a_login, text)
+        for text in texts
+    )
+
+
+def _reaching(state: State) -> tuple[Rotation, ...]:
+    return _rotations((state.head.pk, *state.head.groups), state.head.stamp)
+
+
+@lru_cache(maxsize=256)
+def _rotations(pks: tuple[Any, ...], _stamp: str) -> tuple[Rotation, ...]:
+    """One query for all that a write asks. Only fields that never change may be read from these."""
+    return tuple(database.find(Rotation, {"application_id": {"$in": pks}}))
+
+
+def _changed(rotation: Rotation, contents: Contents, change_set: ChangeSet) -> dict[str, str]:
+    def is_changed(key: str) -> bool:
+        now, edit = contents.own.get(key), change_set.set.get(key)
+        if not now or not edit:
+            return bool(edit or (now and (change_set.prune or key in change_set.unset)))
+        then = edit.on(now)
+        return (then.value, then.template) != (now.value, now.template) or now.secret > then.secret
+
+    cause = f"the rotation {rotation.name} manages it"
+    return {key: cause for key in rotation.keys if is_changed(key)}
+
+
+def _overridden(rotation: Rotation, contents: Contents, change_set: ChangeSet) -> dict[str, str]:
+    """An application may hide its group's login, but only with a whole one of another user."""
+
+    def own_after(key: str) -> str | None:
+        edit, now = change_set.set.get(key), contents.own.get(key)
+        if edit:
+            return edit.on(now or Definition("")).value
+        return now.value if now and key not in change_set.unset and not change_set.prune else None
+
+    user, password = map(own_after, rotation.keys)
+    if user is not None and password is not None and user not in rotation.users:
+        return {}
+    cause = (
+        f"a group's rotation, {rotation.name}, manages it. To use another login here, "
+        f"set both {rotation.user_key} and {rotation.password_key}, with another user"
+    )
+    return {key: cause for key in rotation.keys if _gets_new_value(key, contents, change_set)}
+
+
+def _copied(rotation: Rotation, state: State, change_set: ChangeSet) -> Iterator[tuple[str, str]]:
+    first = first_password(rotation, state)
+    for key, edit in change_set.set.items():
+        new = _gets_new_value(key, state.contents, change_set)
+        if new and spells_out(rotation, first, edit.value or ""):
+            cause = f"the value holds a password that the rotation {rotation.name} locks"
+            yield key, f"{cause}. Use a template with ${{{rotation.password_key}}}"
+
+
+def _gets_new_value(key: str, contents: Contents, change_set: ChangeSet) -> bool:
+    edit, now = change_set.set.get(key), contents.own.get(key)
+    return bool(edit and edit.value is not None and (not now or edit.value != now.value))
+
+
+def first_password(rotation: Rotation, state: State) -> str:
+    own = rotation.application_id == state.head.pk
+    vault = state.vault if own else history.vault_of(rotation.application)
+    return vault.open(PASSWORD_NAME, rotation.sealed_first_password)

@@ -1,0 +1,187 @@
+"""What every driver does, against its real server, with the least rights that the docs give."""
+
+import time
+
+import pytest
+
+from envvars.rotations.databases import Trouble, opened
+from hyac_site.stack.mongo import Mongo
+from hyac_site.stack.redis import Redis
+from tests.support import logins as kinds
+from tests.support.logins import ADMIN_PASSWORD, fresh
+from tests.support.mysql import Mysql
+from tests.support.postgres import Postgres
+from tests.support.services import private_service
+from tests.support.waiting import wait_until
+
+FIRST, NEW = "first-password", "N3w" * 16
+KINDS = {
+    "postgresql": (kinds.PostgresLogins, Postgres, {}),
+    "mysql": (kinds.MysqlLogins, Mysql, {}),
+    "mongodb": (kinds.MongoLogins, Mongo, {"password": "root"}),
+    "redis": (kinds.RedisLogins, Redis, {"password": "root"}),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def logins(request):
+    kind, server, options = KINDS[request.param]
+    with private_service(server, **options) as started:
+        yield kind(started)
+
+
+@pytest.fixture
+def users(logins):
+    # Names that would end a quoted string, or a statement, in any of them.
+    made = [fresh("a'\"`;--%s\\"), fresh("$b=é")]
+    logins.add_users(*made, password=FIRST)
+    yield made
+    if isinstance(logins, kinds.RedisLogins):
+        with logins.server.client() as client:
+            client.acl_deluser(*made)
+
+
+@pytest.fixture
+def plain_users(logins):
+    """While a name has a quote, Redis's configuration file is not written."""
+    made = [fresh("a"), fresh("b")]
+    logins.add_users(*made, password=FIRST)
+    return made
+
+
+@pytest.fixture
+def url(logins, users):
+    return logins.add_administrator(users)
+
+
+def visit(url, seconds=60):
+    return opened(url, time.monotonic() + seconds)
+
+
+def connections(url, user):
+    with visit(url) as database:
+        return database.connections(user)
+
+
+def test_password_is_set_tried_locked_and_set_again(logins, users, url):
+    one, other = users
+    with visit(url) as database:
+        database.check(users)
+        assert logins.works(one, FIRST)
+        for _ in range(2):
+            database.set_password(one, NEW)
+        assert (database.accepts(one, NEW), database.accepts(one, FIRST)) == (True, False)
+        assert logins.works(one, NEW)
+        for _ in range(2):
+            database.lock(one)
+        assert not database.accepts(one, NEW)
+        assert not logins.works(one, NEW)
+        database.set_password(one, NEW[::-1])
+    assert (logins.works(one, NEW[::-1]), logins.works(one, NEW)) == (True, False)
+    assert logins.works(other, FIRST)
+
+
+def test_idle_connection_is_listed_and_can_be_ended(logins, users, url):
+    one, other = users
+    assert connections(url, one) == []
+    with logins.connect(one, FIRST) as theirs, logins.connect(other, FIRST) as bystander:
+        logins.use(theirs)
+        logins.use(bystander)
+        [address] = connections(url, one)
+        assert address.startswith(("127.0.0.1:", "localhost:"))
+        with visit(url) as database:
+            database.lock(one)
+            database.disconnect(one)
+        wait_until(lambda: not _serves(logins, theirs))
+        wait_until(lambda: not connections(url, one))
+        logins.use(bystander)
+
+
+def _serves(logins, connection):
+    try:
+        logins.use(connection)
+    except logins.ERROR:
+        return False
+    return True
+
+
+def test_each_missing_right_is_refused_by_name(logins, plain_users):
+    users = plain_users
+    for right in logins.RIGHTS:
+        weak = logins.add_administrator(users, without=right)
+        with pytest.raises(Trouble, match="the administrator lacks") as refusal, visit(weak) as db:
+            db.check(users)
+        assert right in str(refusal.value)
+    assert all(logins.works(user, FIRST) for user in users)
+
+
+def test_missing_user_and_wrong_password_are_refused_by_name(logins, users, url):
+    for _ in range(2):
+        with pytest.raises(Trouble, match="has no user nobody") as missing, visit(url) as database:
+            database.check([users[0], "nobody"])
+        assert missing.value.field == "users"
+    wrong = url.replace("adm1n", "wr0ng")
+    with pytest.raises(Trouble, match=r"(?i)password|authentication") as refusal, visit(wrong):
+        pass
+    assert "p@ss" not in str(refusal.value)
+    assert refusal.value.__context__ is None
+
+
+def test_host_is_checked_at_each_connection(logins, users, url, settings, start_proxy):
+    proxy = start_proxy(logins.server.port)
+    by_name = proxy.reroute(url).replace("127.0.0.1", "localhost")
+    for allowed in [], ["127.0.0.2", "10.0.0.0/8", "db.internal"]:
+        settings.HYAC_ROTATION_HOSTS = allowed
+        with pytest.raises(Trouble, match="localhost is not among"), visit(by_name):
+            pass
+    assert proxy.accepted == 0
+    for allowed in ["LocalHost"], ["127.0.0.0/8"]:
+        settings.HYAC_ROTATION_HOSTS = allowed
+        with visit(by_name) as database:
+            assert database.accepts(users[0], FIRST)
+
+
+def test_database_that_hangs_is_given_up_and_a_late_worker_sends_nothing(
+    logins, users, url, start_proxy
+):
+    proxy = start_proxy(logins.server.port)
+    with pytest.raises(Trouble, match="in time"), visit(proxy.reroute(url), 1) as database:  # noqa: PT012
+        proxy.freeze()
+        database.connections(users[0])
+    proxy.resume()
+    with pytest.raises(Trouble, match="in time"), visit(url, 0.5) as database:  # noqa: PT012
+        wait_until(lambda: database.reach.is_over)
+        database.lock(users[0])
+    assert logins.works(users[0], FIRST)
+
+
+def test_password_and_lock_outlive_a_crash_of_the_database(logins, plain_users):
+    users, url = plain_users, logins.add_administrator(plain_users)
+    with visit(url) as database:
+        database.set_password(users[0], NEW)
+        database.lock(users[1])
+        logins.add_users(fresh("it's"), password=FIRST)
+        database.lock(users[1])
+    logins.server.kill()
+    if isinstance(logins.server, Redis):
+        # `start` would write its configuration anew.
+        logins.server.spawn()
+    else:
+        logins.server.start()
+    wait_until(lambda: logins.works(users[0], NEW))
+    assert not logins.works(users[1], FIRST)
+
+
+def test_no_password_is_sent_where_a_digest_will_do(logins, users, url, start_proxy):
+    proxy = start_proxy(logins.server.port)
+    proxy.sent = bytearray()
+    in_clear = {
+        kinds.MysqlLogins: "?ssl-mode=DISABLED",
+        kinds.MongoLogins: "&directConnection=true",
+    }
+    with visit(proxy.reroute(url) + in_clear.get(type(logins), "")) as database:
+        database.set_password(users[0], NEW)
+    assert users[0][-8:].encode() in proxy.sent
+    # MongoDB insists on making SCRAM-SHA-256 digests itself.
+    assert (NEW.encode() in proxy.sent) == isinstance(logins, kinds.MongoLogins)
+    assert (ADMIN_PASSWORD.encode() in proxy.sent) == isinstance(logins, kinds.RedisLogins)

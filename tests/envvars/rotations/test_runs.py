@@ -1,0 +1,249 @@
+"""A run, from its start to the lock."""
+
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from prometheus_client import CollectorRegistry
+
+from applications.models import AuditEntry
+from envvars.models import Message, Revision, RotationRun
+from envvars.reviews import deciding
+from envvars.reviews.protection import set_protection
+from envvars.rollouts import service as rollouts
+from envvars.rotations import announcing, service, status, stepping, tasks
+from envvars.rotations.databases.postgresql import PostgreSQL
+from envvars.values.changes import ChangeSet, Edit
+from envvars.webhooks import bodies
+from envvars.webhooks import service as webhooks
+from envvars.writing import lifecycle
+from tests.fixtures import published, snapshot
+from tests.support.rotations import FIRST
+from tests.support.waiting import wait_until
+
+
+def test_users_take_turns_and_each_old_login_is_refused(rig):
+    logins = [rig.login]
+    for user in rig.b, rig.a:
+        run = rig.rotate()
+        logins.append(rig.login)
+        assert (rig.login[0], run["new_user"]) == (user, user)
+        assert re.fullmatch(r"\w{48}", rig.login[1], re.ASCII)
+        assert [*map(rig.works, logins)] == [False] * (len(logins) - 1) + [True]
+    assert published()["DATABASE_URL"] == "postgresql://{}:{}@db/shop".format(*rig.login)
+    assert Revision.objects.get(number=run["revision"]).actor == "rotation main"
+    assert AuditEntry.objects.filter(action="rotation.lock").count() == 2
+
+
+def test_without_proof_it_waits_and_names_who_is_in_the_way(rig, root, monkeypatch):
+    webhooks.create(root.actor, "shop", "https://hooks.test/", "json")
+    old = rig.login
+    rig.start()
+    rig.until("waiting")
+    assert rig.in_the_way() == [("application", "shop")]
+    assert not Message.objects.exists()
+
+    monkeypatch.setattr(announcing, "PATIENCE", timedelta())
+    with rig.logins.connect(*old) as kept:
+        port = kept.execute("SELECT inet_client_port()").fetchone()[0]
+        rig.report("in_use", "stale")
+        expected = [("instance", "web-2 pid 2"), ("connection", f"127.0.0.1:{port}")]
+        assert rig.in_the_way() == expected
+        metrics = CollectorRegistry()
+        metrics.register(status.Gauges())
+        assert metrics.get_sample_value("hyac_rotations_waiting") == 1
+        assert metrics.get_sample_value("hyac_rotation_obstacles", {"kind": "instance"}) == 1
+        rig.report("in_use", "in_use")
+        assert rig.in_the_way() == expected[1:]
+        assert rig.works(old)
+        assert rig.works(rig.login)
+        assert root.post(f"{rig.route}cancel/").status_code == 409
+    rig.until("done")
+
+    assert not rig.works(old)
+    waiting, finished = (message.event for message in Message.objects.order_by("created_at"))
+    assert [(each["kind"], each["name"]) for each in waiting["data"]["in_the_way"]] == expected
+    assert "web-2 pid 2" in bodies.body(waiting, "slack")
+    assert finished["type"] == "rotation.finished"
+
+
+def test_forcing_needs_a_reason_and_ends_the_old_connections(rig, root):
+    old = rig.login
+    assert root.post(f"{rig.route}run/", {"force": True, "reason": " "}).status_code == 400
+    assert rig.run is None
+    with rig.logins.connect(*old) as leaked, rig.logins.connect(rig.b, FIRST) as also:
+        rig.rotate(force=True, reason="It was in a log")
+        for connection in leaked, also:
+            with pytest.raises(rig.logins.ERROR):
+                connection.execute("SELECT pg_sleep(30)")
+    assert (rig.works(old), rig.works(rig.login)) == (False, True)
+    assert AuditEntry.objects.get(action="rotation.force").notable
+
+
+def test_idle_user_that_somebody_uses_keeps_its_password(rig):
+    with rig.logins.connect(rig.b, FIRST):
+        rig.start()
+        assert [kind for kind, _ in rig.in_the_way()] == ["connection"]
+        assert rig.works((rig.b, FIRST))
+    rig.finish()
+
+
+def test_copy_of_the_old_password_is_in_the_way(rig, root):
+    with rig.absent():
+        root.write(REPORTS_DSN=f"dbname=shop user={rig.a} password={FIRST}", OTHER=FIRST)
+    rig.start()
+    rig.until("waiting")
+    rig.report()
+    assert rig.in_the_way() == [("variable", "REPORTS_DSN")]
+
+
+def test_starts_and_workers_at_once_make_one_run(rig, root):
+    with ThreadPoolExecutor(4) as pool:
+        numbers = pool.map(lambda _: service.start(root.actor, "shop", "main").number, range(4))
+        assert {*numbers} == {1}
+        list(pool.map(stepping.advance, [rig.pk] * 4))
+    assert (rig.run["step"], len(rig.run["events"])) == ("waiting", 4)
+    assert rig.works(rig.login)
+
+
+def test_worker_that_stalls_past_its_claim_locks_nobody(rig, monkeypatch):
+    rig.start()
+    rig.until("waiting")
+    rig.report()
+    stalled, wake = threading.Event(), threading.Event()
+    judge = stepping.obstacles.before_locking
+
+    def stall(*arguments):
+        found = judge(*arguments)
+        if not stalled.is_set():
+            stalled.set()
+            wake.wait(60)
+        return found
+
+    monkeypatch.setattr(stepping.obstacles, "before_locking", stall)
+    with ThreadPoolExecutor(1) as pool:
+        sleeper = pool.submit(rig.sweep)
+        stalled.wait(60)
+        rig.until("done")
+        rig.rotate()
+        wake.set()
+        sleeper.result()
+    assert rig.login[0] == rig.a
+    assert rig.works(rig.login)
+
+
+def test_password_that_the_database_lost_is_set_again_before_any_lock(rig):
+    rig.start()
+    rig.until("waiting")
+    rig.logins.run("ALTER ROLE {} PASSWORD 'as-before-the-failover'", rig.b)
+    rig.finish()
+    assert rig.works(rig.login)
+
+
+def test_lock_that_arrives_late_is_repaired_by_the_check_after_the_run(rig):
+    rig.rotate()
+    rig.row.update(check_at=timezone.now())
+    assert rig.sweep()["number"] == 1
+    rig.rotate()
+    rig.logins.run("ALTER ROLE {} NOLOGIN", rig.a)
+    assert rig.row.get().check_at
+    rig.row.update(check_at=timezone.now())
+    assert rig.until("waiting")["repair"]
+    assert rig.works(rig.login)
+
+
+def test_it_runs_by_itself_when_its_time_comes(rig_of):
+    rig = rig_of("shop", every_seconds=86400)
+    assert rig.sweep() is None
+    assert rig.row.get().due_at == rig.row.get().next_run_at > timezone.now() + timedelta(hours=23)
+    rig.row.update(next_run_at=timezone.now())
+    assert rig.finish()["started_by"] == "rotation main"
+    assert rig.row.get().next_run_at > timezone.now() + timedelta(hours=23)
+
+
+def test_database_that_hangs_delays_no_other_rotation(rig_of, root, postgres, start_proxy):
+    proxy = start_proxy(postgres.port)
+    lifecycle.create(root.actor, "slow")
+    slow, quick = rig_of("slow", reroute=proxy.reroute), rig_of("shop")
+    proxy.freeze()
+    slow.start()
+    quick.start()
+    tasks.sweep()
+    wait_until(lambda: quick.run["step"] == "waiting")
+    assert (slow.run["step"], slow.run["note"]) == ("starting", "")
+    proxy.cut()
+    assert "It will try again" in wait_until(lambda: slow.run["note"])
+    proxy.resume()
+    slow.finish()
+
+
+def test_rollout_goes_on_and_its_canaries_get_the_new_login(rig, root):
+    rollouts.start(root.actor, "shop", ChangeSet({"FLAG": Edit("1")}), rollouts.Pace())
+    rig.rotate()
+    assert snapshot().candidate.variables == {**published(), "FLAG": "1"}
+
+
+def test_sweep_that_has_stopped_is_said(rig):
+    rig.start()
+    long_ago = timezone.now() - timedelta(minutes=1)
+    rig.row.update(due_at=long_ago, claimed_until=long_ago)
+    assert "Celery" in rig.run["note"]
+
+
+class TestReview:
+    @pytest.fixture(autouse=True)
+    def _proposed(self, rig, root, owner):
+        set_protection(root.actor, "shop", True)
+        self.old = rig.login
+        rig.start(owner)
+        self.proposal = rig.until("publishing")["proposal"]
+
+    def seen_by(self, rig, reviewer):
+        shown = reviewer.post(f"/api/v1/applications/shop/proposals/{self.proposal}/reveal/")
+        return rig.b, re.search(r"\w{48}", shown.content.decode())[0]
+
+    def test_login_is_published_by_the_approval(self, rig, editor):
+        assert (rig.sweep()["proposal"], rig.login) == (self.proposal, self.old)
+        deciding.approve(editor.actor, "shop", self.proposal)
+        assert rig.root.post(f"{rig.route}cancel/").status_code == 409
+        assert rig.finish()["revision"] == 2
+        assert (rig.works(self.old), rig.works(rig.login)) == (False, True)
+
+    def test_rejected_login_is_locked_again(self, rig, editor):
+        seen = self.seen_by(rig, editor)
+        assert rig.works(seen)
+        deciding.reject(editor.actor, "shop", self.proposal)
+        rig.until("cancelled")
+        assert (rig.login, rig.works(self.old), rig.works(seen)) == (self.old, True, False)
+
+    @pytest.mark.parametrize(("method", "path"), [("post", "cancel/"), ("delete", "")])
+    def test_proposal_does_not_outlive_its_run(self, rig, editor, method, path):
+        assert getattr(rig.root, method)(rig.route + path).status_code < 300
+        approval = editor.post(f"/api/v1/applications/shop/proposals/{self.proposal}/approve/")
+        assert (approval.status_code, rig.login) == (409, self.old)
+
+    def test_another_owner_takes_over_from_an_author_who_has_left(self, rig, root):
+        root.delete("/api/v1/applications/shop/members/olga/")
+        assert "An owner must run it" in rig.sweep()["note"]
+        rig.start()
+        assert rig.sweep()["proposal"] not in ("", self.proposal)
+        set_protection(root.actor, "shop", False, "No longer")
+        rig.finish()
+
+
+def test_cancel_while_the_password_is_being_set_locks_it_again(rig, root, monkeypatch):
+    accepts, tried = PostgreSQL.accepts, []
+
+    def cancel_meanwhile(database, *login):
+        tried.append(login)
+        assert root.post(f"{rig.route}cancel/").status_code == 200
+        return accepts(database, *login)
+
+    monkeypatch.setattr(PostgreSQL, "accepts", cancel_meanwhile)
+    rig.start()
+    rig.until("cancelled")
+    assert (rig.login, rig.works(rig.login), rig.works(*tried)) == ((rig.a, FIRST), True, False)
+    assert not RotationRun.objects.get().sealed_password

@@ -1,0 +1,176 @@
+"""Database users to rotate, in each kind of database, with the rights of docs/rotations.md.
+
+.add_users(a, b, password)   two users that share one set of grants
+.add_administrator(users)    its URL; `without` leaves out one of RIGHTS
+.connect(user, password)     a connection, which closes as a context manager
+.use(connection)             reads what only the shared grants allow
+"""
+
+import secrets
+
+import psycopg
+import pymongo
+import pymysql
+import redis
+from psycopg import sql
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from hyac_site.stack.ports import HOST
+
+ADMIN_PASSWORD = "adm1n/p@ss:word"
+_LOGIN = "adm1n%2Fp%40ss%3Aword"
+
+
+def fresh(name):
+    return f"{name}_{secrets.token_hex(4)}"
+
+
+class Logins:
+    def __init__(self, server):
+        self.server = server
+
+    def add_administrator(self, users, without=None):
+        name = fresh("rotator")
+        self._add_administrator(name, users, [each for each in self.RIGHTS if each != without])
+        return self.URL.format(f"{name}:{_LOGIN}@{HOST}:{self.server.port}")
+
+    def works(self, user, password):
+        try:
+            with self.connect(user, password) as connection:
+                self.use(connection)
+        except self.ERROR:
+            return False
+        return True
+
+
+class PostgresLogins(Logins):
+    URL = "postgresql://{}/postgres"
+    ERROR = psycopg.OperationalError
+    RIGHTS = ("CREATEROLE", "ADMIN", "pg_read_all_stats", "pg_signal_backend")
+
+    def run(self, statement, *names):
+        with self.server.client() as client:
+            client.execute(sql.SQL(statement).format(*map(sql.Identifier, names)))
+
+    def add_users(self, *users, password):
+        shared = fresh("shop")
+        self.run("CREATE ROLE {} NOLOGIN; CREATE TABLE IF NOT EXISTS orders ()", shared)
+        self.run("GRANT SELECT ON orders TO {}", shared)
+        for user in users:
+            self.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{password}' IN ROLE {{}}", user, shared)
+            self.run("ALTER ROLE {} SET role = {}", user, shared)
+
+    def _add_administrator(self, name, users, rights):
+        self.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{ADMIN_PASSWORD}'", name)
+        for right in rights:
+            if right == "CREATEROLE":
+                self.run("ALTER ROLE {} CREATEROLE", name)
+            elif right == "ADMIN":
+                self.run(
+                    "GRANT {}, {} TO {} WITH ADMIN TRUE, INHERIT FALSE, SET FALSE", *users, name
+                )
+            else:
+                self.run("GRANT {} TO {}", right, name)
+
+    def connect(self, user, password):
+        at = {"host": HOST, "port": self.server.port, "dbname": "postgres"}
+        return psycopg.connect(user=user, password=password, autocommit=True, **at)
+
+    def use(self, connection):
+        connection.execute("SELECT * FROM orders")
+
+
+class MysqlLogins(Logins):
+    URL = "mysql://{}/shop"
+    ERROR = pymysql.OperationalError
+    RIGHTS = ("CREATE USER", "PROCESS", "CONNECTION_ADMIN", "SELECT (User, Host, plugin)")
+
+    def run(self, statement, *values):
+        with self.server.client() as client:
+            client.cursor().execute(statement, values)
+
+    def add_users(self, *users, password):
+        shared = fresh("shop")
+        self.run("CREATE DATABASE IF NOT EXISTS shop")
+        self.run("CREATE TABLE IF NOT EXISTS shop.orders (id int)")
+        self.run("CREATE ROLE %s", shared)
+        self.run("GRANT SELECT ON shop.* TO %s", shared)
+        for user in users:
+            # Two accounts of one name. Loopback gets the second.
+            for host in "%", "localhost":
+                self.run(
+                    "CREATE USER %s@%s IDENTIFIED BY %s DEFAULT ROLE %s",
+                    user,
+                    host,
+                    password,
+                    shared,
+                )
+
+    def _add_administrator(self, name, users, rights):
+        self.run("CREATE USER %s IDENTIFIED BY %s", name, ADMIN_PASSWORD)
+        for right in rights:
+            self.run(f"GRANT {right} ON {'mysql.user' if '(' in right else '*.*'} TO %s", name)
+
+    def connect(self, user, password):
+        return self.server.client(user, password)
+
+    def use(self, connection):
+        connection.cursor().execute("SELECT * FROM shop.orders")
+
+
+class MongoLogins(Logins):
+    URL = "mongodb://{}/shop?authSource=admin"
+    ERROR = pymongo.errors.OperationFailure
+    _ON_CLUSTER = ("inprog", "killop")
+    RIGHTS = (
+        *_ON_CLUSTER,
+        "viewUser",
+        "changePassword",
+        "changeCustomData",
+        "setAuthenticationRestriction",
+    )
+
+    def add_users(self, *users, password):
+        with self.server.client() as client:
+            for user in users:
+                client.shop.command("createUser", user, pwd=password, roles=["readWrite"])
+
+    def _add_administrator(self, name, users, rights):
+        places = {True: {"cluster": True}, False: {"db": "shop", "collection": ""}}
+        granted = [{"resource": places[r in self._ON_CLUSTER], "actions": [r]} for r in rights]
+        with self.server.client() as client:
+            client.admin.command("createRole", name, privileges=granted, roles=[])
+            client.admin.command("createUser", name, pwd=ADMIN_PASSWORD, roles=[name])
+
+    def connect(self, user, password):
+        login = {"username": user, "password": password, "authSource": "shop"}
+        return pymongo.MongoClient(self.server.address, directConnection=True, **login)
+
+    def use(self, connection):
+        connection.shop.orders.find_one()
+
+
+class RedisLogins(Logins):
+    URL = "redis://{}/0"
+    ERROR = redis.ConnectionError
+    RIGHTS = ("+acl|getuser", "+acl|users", "+acl|setuser", "+acl|save", "+config|rewrite")
+    RIGHTS += ("+client|list", "+client|kill", "+role", "+info")
+
+    def _add(self, *rules):
+        with self.server.client() as client:
+            client.execute_command("ACL SETUSER", *rules)
+
+    def add_users(self, *users, password):
+        for user in users:
+            self._add(user, "on", f">{password}", "~shop:*", "+@read", "+@write")
+
+    def _add_administrator(self, name, users, rights):
+        self._add(name, "on", f">{ADMIN_PASSWORD}", *rights)
+
+    def connect(self, user, password):
+        login = {"username": user, "password": password}
+        return redis.Redis(HOST, self.server.port, retry=Retry(NoBackoff(), 0), **login)
+
+    def use(self, connection):
+        connection.get("shop:orders")
