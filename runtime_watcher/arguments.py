@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 import signal
 
 from runtime_watcher.protocol import durations, limits
+from runtime_watcher.protocol.reports import IN_USE, STALE
 from runtime_watcher.settings import DIRECT, GATEWAY, Settings
 from runtime_watcher.status import LIVE, STATES
-from runtime_watcher.supervisor.options import HOT, RESTART, SIGNAL, Options
+from runtime_watcher.supervisor.options import AUTO, HOT, RESTART, SIGNAL, Options
 
 _DESCRIPTION = "Run COMMAND with an application's variables, and keep them current."
 _EPILOG = (
@@ -18,11 +20,13 @@ _EPILOG = (
 )
 _DURATIONS = {
     "startup_timeout": "give up if there is no first snapshot by then",
-    "quiet_period": "restart or signal once no change has come for this long",
+    "quiet_period": "replace, restart or signal once no change has come for this long",
     "max_wait": "but wait for quiet no longer than this",
     "jitter": "then wait a random time up to this, so that a fleet does not act at once",
     "grace_period": "between asking the command to end and killing it",
     "min_uptime": "a restarted command counts as current once it has run this long",
+    "ready_timeout": "a new generation that is not ready by then has failed",
+    "drain_period": "for an old generation's connections to end, before it is asked to",
     "health_interval": "between health checks",
     "health_timeout": "a health check that takes longer has failed",
 }
@@ -40,7 +44,27 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
         type=_reaction,
         default=(HOT, 0),
         metavar="MODE",
-        help="hot (the default, for Python), restart, or signal:NAME such as signal:HUP",
+        help="hot (the default: in place, for Python), auto (in place, or else by replacing the "
+        "command), restart, or signal:NAME such as signal:HUP",
+    )
+    add(
+        "--assume",
+        type=_assumption,
+        action="append",
+        metavar="KEY=EFFECT",
+        help="overrule the judgement of a change to KEY: in_use or stale",
+    )
+    add(
+        "--overlap",
+        action=argparse.BooleanOptionalAction,
+        help="start a new generation beside the old one; default: under auto, if it listens",
+    )
+    add(
+        "--listen",
+        type=_address,
+        action="append",
+        metavar="HOST:PORT",
+        help="listen there, and pass the socket to the command as systemd does",
     )
     add("--write-file", metavar="PATH", help="keep a dotenv file current")
     add("--cache", metavar="PATH", help="keep an encrypted snapshot to start from in an outage")
@@ -60,7 +84,12 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
         dest="track_reads",
         help="do not note which keys the program reads",
     )
-    add("--health-command", metavar="SHELL", help="a failure of it rolls a canary back")
+    add(
+        "--preflight-command",
+        metavar="SHELL",
+        help="under auto, try new variables with it before the command gets them",
+    )
+    add("--health-command", metavar="SHELL", help="its failure fails a replacement or a canary")
     add(
         "--health-failures",
         type=_count,
@@ -85,12 +114,12 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
 
 
 def _reaction(text: str) -> tuple[str, int]:
-    if text in (HOT, RESTART):
+    if text in (HOT, AUTO, RESTART):
         return text, 0
     mode, _, name = text.partition(":")
     number = signal.Signals.__members__.get("SIG" + name.upper().removeprefix("SIG"))
     if mode != SIGNAL or number in (None, signal.SIGKILL, signal.SIGSTOP):
-        raise argparse.ArgumentTypeError(f"{text!r} is not hot, restart or like signal:HUP")
+        raise argparse.ArgumentTypeError(f"{text!r} is not hot, auto, restart or like signal:HUP")
     return SIGNAL, int(number or 0)
 
 
@@ -99,6 +128,22 @@ def _label(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not like region=eu")
     return name, value
+
+
+def _assumption(text: str) -> tuple[str, str]:
+    key, _, effect = text.partition("=")
+    effect = effect.replace("-", "_")
+    if effect not in (IN_USE, STALE):
+        # Not quoted, since it may be a value that was typed here by mistake.
+        raise argparse.ArgumentTypeError(f"write it like DB_URL={STALE} or LOG_LEVEL={IN_USE}")
+    return _key(key), effect
+
+
+def _address(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[(.+)\]|([^:]*)):([0-9]{1,5})", text)
+    if not found or int(found[3]) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 0.0.0.0:8000 or [::]:8000")
+    return found[1] or found[2], int(found[3])
 
 
 def _key(text: str) -> str:

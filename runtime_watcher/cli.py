@@ -19,7 +19,7 @@ from runtime_watcher.settings import Settings
 from runtime_watcher.status import read_status
 from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.children import find_program
-from runtime_watcher.supervisor.options import SIGNAL, Options
+from runtime_watcher.supervisor.options import AUTO, RESTART, SIGNAL, Options
 from runtime_watcher.supervisor.run import supervise
 
 logger = logging.getLogger(__name__)
@@ -45,13 +45,21 @@ def main(
     try:
         if arguments.status:
             return _print_status(settings, arguments.status)
-        return _watch(settings, _options(arguments), dict(container or os.environ))
+        return _watch(settings, _options(arguments), dict(container or _own_environment()))
     except WatcherError as error:
         logger.error("%s", error)
         return error.exit_code
 
 
-def _watch(settings: Settings, options: Options, container: Mapping[str, str]) -> int:
+def _own_environment() -> dict[str, str]:
+    """Without the LC_CTYPE that Python gives itself where there is no locale."""
+    environ = {key: value for key, value in os.environ.items() if key != "LC_CTYPE"}
+    if given := linux.startup_environment().get("LC_CTYPE"):
+        environ["LC_CTYPE"] = given
+    return environ
+
+
+def _watch(settings: Settings, options: Options, container: dict[str, str]) -> int:
     if options.command and "PATH" not in settings.allow_keys:
         find_program(options.command[0])
     settings = settings.completed()
@@ -65,11 +73,20 @@ def _options(arguments: argparse.Namespace) -> Options:
     arguments.mode, arguments.reload_signal = arguments.on_change
     if arguments.command[:1] == ["--"]:
         del arguments.command[0]
+    arguments.assume = dict(arguments.assume or ())
     options = Options(**_given(arguments, Options))
     if not options.command and (options.mode != Options.mode or options.health_command):
         raise Misconfigured("--on-change and --health-command need a command: put it after `--`")
+    if options.listen and not options.command:
+        raise Misconfigured("--listen needs a command: put it after `--`")
     if not (options.health_interval and options.health_timeout):
         raise Misconfigured("--health-interval and --health-timeout must be above 0")
+    if options.overlap is not None and options.mode not in (AUTO, RESTART):
+        raise Misconfigured("--overlap and --no-overlap need --on-change auto or restart")
+    if options.preflight_command and not options.replaces:
+        raise Misconfigured("--preflight-command needs --on-change auto, or restart with --overlap")
+    if options.replaces and options.ready_timeout <= options.min_uptime:
+        raise Misconfigured("--ready-timeout must be above --min-uptime")
     return options
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import hmac
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, cast
 
 from runtime_watcher.agent.link import Address, encode, take_messages
 from runtime_watcher.errors import WatcherError
+from runtime_watcher.reconciler import Target
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.feed import Feed
+from runtime_watcher.supervisor.generation import Generation
 from runtime_watcher.supervisor.instances import Instance, Instances
 from runtime_watcher.supervisor.reporter import Reporter
 from runtime_watcher.supervisor.writer import Writer
@@ -38,20 +40,25 @@ class Agents:
         instances: Instances,
         reporter: Reporter,
         writer: Writer,
+        assume: Mapping[str, str],
     ) -> None:
         self.feed = feed
         self.environment = environment
         self.instances = instances
         self.reporter = reporter
         self.writer = writer
+        self.assume = assume
+        # Set where generations replace each other. Each then has a target of its own.
+        self.generation_of: Callable[[int], Generation | None] = lambda pid: None
+        self.on_welcome: Callable[[Peer], None] = lambda peer: None
         self.peers: set[Peer] = set()
         # Whether a process has ever attached, and whether one is attached now.
         self.attached = asyncio.Event()
         self.occupied = asyncio.Event()
         self.deserted = asyncio.Event()
         self.failure: bytes | None = None
-        self._frame: bytes | None = None
-        feed.on_target.append(self._publish)
+        self._frame: tuple[Target, bytes] | None = None
+        feed.on_target.append(self.publish)
         feed.on_status.append(self._publish_status)
 
     async def serve(self, listener: socket.socket) -> asyncio.AbstractServer:
@@ -65,17 +72,18 @@ class Agents:
         for peer in self.peers:
             peer.offer()
 
-    def frame(self) -> bytes:
-        """The current target, encoded once however many processes there are."""
-        if self._frame is None:
-            target = self.feed.target
+    def frame(self, target: Target) -> bytes:
+        """Encoded once, however many processes there are."""
+        if self._frame is None or self._frame[0] is not target:
             report = {"epoch": target.epoch, "revision": target.revision, "rollout": target.rollout}
             variables = self.environment.hand_out(target.variables)
-            self._frame = encode({"type": "target", "report": report, "variables": variables})
-        return self._frame
+            self._frame = (
+                target,
+                encode({"type": "target", "report": report, "variables": variables}),
+            )
+        return self._frame[1]
 
-    def _publish(self) -> None:
-        self._frame = None
+    def publish(self) -> None:
         for peer in self.peers:
             peer.offer()
 
@@ -90,8 +98,8 @@ class Peer(asyncio.Protocol):
     def __init__(self, agents: Agents) -> None:
         self._agents = agents
         self._buffer = bytearray()
-        self._instance: Instance | None = None
-        self._sent: bytes | None = None
+        self.instance: Instance | None = None
+        self._sent: Target | None = None
         self._congested = False
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -105,15 +113,15 @@ class Peer(asyncio.Protocol):
             self._check_knock()
             return
         for message in take_messages(self._buffer):
-            if self._instance is None:
+            if self.instance is None:
                 self._welcome(message)
             else:
-                self._handle(self._instance, message)
+                self._handle(self.instance, message)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._eviction.cancel()
-        if self._instance:
-            self._agents.instances.disconnected(self._instance)
+        if self.instance:
+            self._agents.instances.disconnected(self.instance)
         if self in self._agents.peers:
             self._agents.peers.remove(self)
             if not self._agents.peers:
@@ -128,18 +136,24 @@ class Peer(asyncio.Protocol):
         self.offer()
 
     def offer(self, urgent: bool = False) -> None:
-        if self._instance is None or (self._congested and not urgent):
+        if self.instance is None or (self._congested and not urgent):
             return
         if self._agents.failure:
             self._write(self._agents.failure)
-        elif self._agents.feed.ready and self._sent is not self._agents.frame():
-            self._sent = self._agents.frame()
-            self._write(self._sent)
-            self._agents.instances.offered(self._instance, self._agents.feed.target.rollout)
+        elif self._agents.feed.ready:
+            generation = self.instance.generation
+            target = generation.holding.target if generation else self._agents.feed.target
+            if target != self._sent:
+                self._sent = target
+                self._write(self._agents.frame(target))
+                self._agents.instances.offered(self.instance, target.rollout)
+
+    def send(self, message: Message) -> None:
+        self._write(encode(message))
 
     def send_status(self) -> None:
-        if self._instance:
-            self._write(encode({"type": "status", "status": asdict(self._agents.feed.status)}))
+        if self.instance:
+            self.send({"type": "status", "status": asdict(self._agents.feed.status)})
 
     def _check_knock(self) -> None:
         address = self._agents.environment.address
@@ -156,14 +170,19 @@ class Peer(asyncio.Protocol):
 
     def _welcome(self, hello: Message) -> None:
         agents = self._agents
-        self._instance = agents.instances.attach(hello["pid"], hello["age"], hello["main"])
+        pid, environ = hello["pid"], hello["environ"]
+        generation = agents.generation_of(pid)
+        self.instance = agents.instances.attach(pid, hello["age"], hello["main"], generation)
+        overridden = agents.environment.overridden(environ)
         welcome = {
             "type": "welcome",
-            "inherited": agents.environment.originals(hello["environ"]),
-            "overridden": agents.environment.overridden(hello["environ"]),
+            "inherited": agents.environment.originals(environ),
+            "overridden": overridden,
             "tracking": agents.feed.settings.track_reads,
+            "assume": agents.assume,
         }
-        self._write(encode(welcome))
+        self.send(welcome)
+        agents.on_welcome(self)
         self.send_status()
         self.offer()
         agents.attached.set()
@@ -171,7 +190,9 @@ class Peer(asyncio.Protocol):
 
     def _handle(self, instance: Instance, message: Message) -> None:
         if message["type"] == "progress":
-            self._agents.instances.update(instance, message["report"])
+            self._agents.instances.update(instance, message["report"], message["importing"])
+        elif message["type"] == "outdated":
+            self._agents.environment.outdate(message["environ"])
         elif message["type"] == "capable" and not message["atomic"]:
             self._agents.feed.note_unsafe_process(instance.pid)
         elif message["type"] in ("write", "goodbye"):
@@ -191,11 +212,13 @@ class Peer(asyncio.Protocol):
                     message["key"], message["value"], message["reason"]
                 )
                 answer = {"revision": await write}
+                if self.instance and self.instance.generation:
+                    self.instance.generation.holding.hold(self._agents.feed.target)
             except WatcherError as error:
                 answer = _explain(error)
         # The process applies messages in order, so it has the value before it has the answer.
         self.offer(urgent=True)
-        self._write(encode({"type": "answer", "request": message["request"], **answer}))
+        self.send({"type": "answer", "request": message["request"], **answer})
 
     def _write(self, data: bytes) -> None:
         if not self._transport.is_closing():

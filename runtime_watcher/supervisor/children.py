@@ -9,12 +9,10 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from time import monotonic
 
 from runtime_watcher.errors import CannotExecute, CommandNotFound
-from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor import activation, linux
 
-_POLL_SECONDS = 0.02
 # Python ignores the first two, and we the last. A child would inherit that.
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTOU)
 
@@ -28,10 +26,10 @@ class Child:
 
     def send(self, number: int) -> None:
         if not self.exited.done():
-            _kill(self.pid, number)
+            send_signal(self.pid, number)
 
     def send_to_group(self, number: int) -> bool:
-        return _kill(-self.pid, number)
+        return send_signal(-self.pid, number)
 
 
 class Children:
@@ -40,46 +38,49 @@ class Children:
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[int, asyncio.Future[int]] = {}
         # What an entry-point script started before it made way for us is not the command's.
-        self._spared = frozenset(linux.descendants() or ())
+        self._spared = {each.pid for tree in linux.families([os.getpid()]) for each in tree}
         linux.adopt_orphans()
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
     def spawn(
-        self, arguments: Sequence[str], environ: Mapping[bytes, bytes], silent: bool = False
+        self,
+        arguments: Sequence[str],
+        environ: Mapping[bytes, bytes],
+        silent: bool = False,
+        sockets: Sequence[int] = (),
     ) -> Child:
+        """`sockets` are passed as systemd passes them."""
         name = arguments[0]
         program = find_program(name, os.fsdecode(environ.get(b"PATH", os.defpath)))
         to_null = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
         try:
-            pid = os.posix_spawn(
-                program,
-                list(arguments),
-                environ,
-                file_actions=to_null if silent else [],
-                setpgroup=0,
-                setsigdef=_RESET_SIGNALS,
-            )
+            if sockets:
+                pid = activation.spawn(program, arguments, environ, sockets, _RESET_SIGNALS)
+            else:
+                pid = os.posix_spawn(
+                    program,
+                    list(arguments),
+                    environ,
+                    file_actions=to_null if silent else [],
+                    setpgroup=0,
+                    setsigdef=_RESET_SIGNALS,
+                )
         except OSError as error:
             kind = CommandNotFound if isinstance(error, FileNotFoundError) else CannotExecute
             raise kind(f"cannot run {name}: {error.strerror}") from None
         self._waiting[pid] = self._loop.create_future()
         return Child(pid, self._waiting[pid])
 
-    async def sweep(self, child: Child, patience: float) -> None:
-        """End whatever `child` has left behind, by SIGTERM and after `patience` by SIGKILL."""
-        deadline = monotonic() + patience
-        remains = self._send_to_remains(child, signal.SIGTERM)
-        while remains and monotonic() < deadline + 1:
-            await asyncio.sleep(_POLL_SECONDS)
-            remains = self._send_to_remains(child, signal.SIGKILL if monotonic() > deadline else 0)
+    def families(self) -> list[list[linux.Process]]:
+        """Each child of ours, adopted or not, with its descendants.
 
-    def _send_to_remains(self, child: Child, number: int) -> bool:
-        remains = linux.descendants(self._spared)
-        if remains is None:
-            return child.send_to_group(number)
-        for pid in remains:
-            _kill(pid, number)
-        return bool(remains)
+        A child that has ended is listed until it is reaped. So the list is empty only if nothing
+        is left, even while a process that forks and exits keeps ahead of the search.
+        """
+        return [tree for tree in linux.families([os.getpid()]) if tree[0].pid not in self._spared]
+
+    def is_waited_for(self, pid: int) -> bool:
+        return pid in self._waiting
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
@@ -99,7 +100,7 @@ def find_program(name: str, path: str | None = None) -> str:
     return found
 
 
-def _kill(pid: int, number: int) -> bool:
+def send_signal(pid: int, number: int) -> bool:
     try:
         os.kill(pid, number)
     except (ProcessLookupError, PermissionError):

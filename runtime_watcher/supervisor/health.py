@@ -27,16 +27,20 @@ class Health:
         self._task: asyncio.Task[None] | None = None
         self.on_change: Callable[[], None] = lambda: None
         self.verdict: bool | None = None
+        # What went wrong with the last check that failed.
+        self.problem = ""
+        self.retry_seconds = min(options.health_interval, _SOON_SECONDS)
 
     @property
     def pending(self) -> bool:
         return bool(self._options.health_command) and self.verdict is None
 
-    def judge(self, variables: Mapping[str, str]) -> None:
+    def judge(self, variables: Mapping[str, str], passed: bool = False) -> None:
         """Start over if the command now holds other variables, or after `stop`."""
         if self._options.health_command and variables != self._variables:
             self.stop()
             self._variables = variables
+            self._set(passed or None)
             self._task = asyncio.create_task(self._run(variables))
 
     def stop(self) -> None:
@@ -45,26 +49,12 @@ class Health:
         self._variables = None
         self._set(None)
 
-    async def _run(self, variables: Mapping[str, str]) -> None:
-        failures = 0
-        while True:
-            settled = self.verdict is not None and (failures == 0 or self.verdict is False)
-            interval = self._options.health_interval
-            await asyncio.sleep(interval if settled else min(interval, _SOON_SECONDS))
-            problem = await self._check(variables)
-            failures = failures + 1 if problem else 0
-            if not problem:
-                self._set(True)
-            elif failures == self._options.health_failures:
-                logger.error("the health command %s (%d in a row)", problem, failures)
-                self._set(False)
-
-    async def _check(self, variables: Mapping[str, str]) -> str | None:
+    async def check(self, shell: str, variables: Mapping[str, str]) -> str | None:
+        """Run a command of the user's once, and say what went wrong."""
         environ = self._environment.for_health_command(variables)
         try:
             # Its output is dropped, because it may hold values.
-            arguments = ["/bin/sh", "-c", self._options.health_command]
-            child = self._children.spawn(arguments, environ, silent=True)
+            child = self._children.spawn(["/bin/sh", "-c", shell], environ, silent=True)
         except WatcherError as error:
             return f"did not start: {error}"
         try:
@@ -74,6 +64,20 @@ class Health:
         if not child.exited.done():
             return f"took more than {self._options.health_timeout:g} s"
         return f"exited with {child.exited.result()}" if child.exited.result() else None
+
+    async def _run(self, variables: Mapping[str, str]) -> None:
+        failures = 0
+        while True:
+            settled = self.verdict is not None and (failures == 0 or self.verdict is False)
+            await asyncio.sleep(self._options.health_interval if settled else self.retry_seconds)
+            problem = await self.check(self._options.health_command, variables)
+            failures = failures + 1 if problem else 0
+            if not problem:
+                self._set(True)
+            elif failures == self._options.health_failures:
+                logger.error("the health command %s (%d in a row)", problem, failures)
+                self.problem = f"the health command {problem}"
+                self._set(False)
 
     def _set(self, verdict: bool | None) -> None:
         if verdict != self.verdict:

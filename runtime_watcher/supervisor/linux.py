@@ -5,7 +5,11 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+import time
 from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from runtime_watcher.supervisor.environment import is_private
@@ -14,32 +18,36 @@ _IS_LINUX = sys.platform == "linux"
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 # Positions in /proc/PID/stat, counted from the field after the command's name.
-_STATE, _PARENT, _ENVIRON_START, _ENVIRON_END, _EXIT_CODE = 0, 1, 47, 48, 49
+_STATE, _PARENT, _GROUP, _FLAGS, _STARTED = 0, 1, 2, 6, 19
+_ENVIRON_START, _ENVIRON_END, _EXIT_CODE = 47, 48, 49
+_PF_FORKNOEXEC = 0x40
 
 
 def startup_environment() -> dict[str, str]:
     """The environment as this process got it, before anything in it made changes."""
-    if not _IS_LINUX:
-        return dict(os.environ)
-    entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
-    return {key: value for key, _, value in (entry.partition("=") for entry in entries) if key}
+    return environment_of(os.getpid()) or dict(os.environ)
 
 
 def hide_credentials() -> None:
     """Keep the command, which runs as the same user, from reading them out of /proc/PPID."""
     for key in filter(is_private, list(os.environ)):
         del os.environ[key]
-    stat = _stat("self")
-    if not stat:
+    if not _IS_LINUX:
         return
-    # /proc/PID/environ shows the original block, which unsetenv leaves as it is.
-    address, end = int(stat[_ENVIRON_START]), int(stat[_ENVIRON_END])
+    stat = _stat("self")
+    # qemu-user makes this file up, and ends it early.
+    if len(stat) > _ENVIRON_END:
+        _wipe_credentials(int(stat[_ENVIRON_START]), int(stat[_ENVIRON_END]))
+    # Closes /proc/PID/mem and ptrace to the same user, and keeps values out of core dumps.
+    _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def _wipe_credentials(address: int, end: int) -> None:
+    """/proc/PID/environ shows the original block, which unsetenv leaves as it is."""
     for entry in ctypes.string_at(address, end - address).split(b"\0"):
         if is_private(os.fsdecode(entry.partition(b"=")[0])):
             ctypes.memset(address, 0, len(entry))
         address += len(entry) + 1
-    # Closes /proc/PID/mem and ptrace to the same user, and keeps values out of core dumps.
-    _prctl(_PR_SET_DUMPABLE, 0)
 
 
 def adopt_orphans() -> None:
@@ -48,33 +56,109 @@ def adopt_orphans() -> None:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def descendants(spared: frozenset[int] = frozenset()) -> set[int] | None:
-    """The living descendants, but for the `spared` and theirs. None if they cannot be listed."""
-    if not _stat("self") or os.readlink("/proc/self") != str(os.getpid()):
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    parent: int
+    group: int
+    # On the clock of `time.monotonic`, and up to a tick early.
+    started: float
+    # It has run no program of its own since its parent forked it.
+    forked: bool
+    ended: bool
+
+
+def process(pid: int) -> Process | None:
+    stat = _stat(str(pid))
+    if not stat:
         return None
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(stat[_STARTED]) / os.sysconf("SC_CLK_TCK")
+    return Process(
+        pid,
+        int(stat[_PARENT]),
+        int(stat[_GROUP]),
+        time.monotonic() - age,
+        forked=bool(int(stat[_FLAGS]) & _PF_FORKNOEXEC),
+        ended=stat[_STATE] == b"Z",
+    )
+
+
+def is_at_rest(pid: int) -> bool:
+    """Whether each of its threads has stopped or ended."""
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return True
+    return all(stat[_STATE] in b"TtZ" for each in threads if (stat := _stat(f"{pid}/task/{each}")))
+
+
+def shows_processes() -> bool:
+    """False without a /proc, or with that of another pid namespace."""
+    return bool(_stat("self")) and os.readlink("/proc/self") == str(os.getpid())
+
+
+def families(parents: Collection[int]) -> list[list[Process]]:
+    """Each child of `parents`, followed by its descendants, every one after its own parent."""
     children = defaultdict(list)
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        stat = _stat(name)
-        if stat and stat[_STATE] != b"Z" and int(name) not in spared:
-            children[int(stat[_PARENT])].append(int(name))
-    found = children.pop(os.getpid(), [])
-    for pid in found:
-        found.extend(children.pop(pid, []))
-    return set(found)
+    for name in filter(str.isdigit, os.listdir("/proc") if shows_processes() else ()):
+        if found := process(int(name)):
+            children[found.parent].append(found)
+    trees = [[head] for parent in parents for head in children.pop(parent, [])]
+    for tree in trees:
+        for member in tree:
+            tree.extend(children.pop(member.pid, []))
+    return trees
+
+
+def program_name(pid: int) -> str:
+    """That of the interpreter, for a script. Another user's process shows only its own name."""
+    try:
+        return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+    except OSError:
+        return "".join(_entries(pid, "comm")).strip()
+
+
+def arguments_of(pid: int) -> list[str]:
+    return _entries(pid, "cmdline")
+
+
+def environment_of(pid: int) -> dict[str, str]:
+    """What it started with. Empty if that cannot be read."""
+    pairs = (entry.partition("=") for entry in _entries(pid, "environ"))
+    return {key: value for key, _, value in pairs if key}
+
+
+def sockets_of(pid: int) -> set[int]:
+    """Their inodes, as far as they can be seen."""
+    found = set()
+    with suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                if (link := os.readlink(f"/proc/{pid}/fd/{name}")).startswith("socket:["):
+                    found.add(int(link[len("socket:[") : -1]))
+    return found
 
 
 def exit_code(pid: int) -> int | None:
     """How somebody else's child ended, if it has not been reaped yet. 0 while it lives."""
     stat = _stat(str(pid))
     try:
-        return os.waitstatus_to_exitcode(int(stat[_EXIT_CODE])) if stat else None
-    except ValueError:
+        return os.waitstatus_to_exitcode(int(stat[_EXIT_CODE]))
+    except (IndexError, ValueError):
         return None
 
 
 def _stat(pid: str) -> list[bytes]:
     try:
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
+def _entries(pid: int, name: str) -> list[str]:
+    folder = "self" if pid == os.getpid() else pid
+    try:
+        return os.fsdecode(Path(f"/proc/{folder}/{name}").read_bytes()).split("\0")
     except OSError:
         return []
 

@@ -8,7 +8,6 @@ import logging
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
 from time import monotonic
 from typing import Any
 
@@ -16,6 +15,7 @@ from runtime_watcher.api import Api
 from runtime_watcher.errors import WatcherError
 from runtime_watcher.protocol import VERSION, reports
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
+from runtime_watcher.supervisor.effects import with_health
 from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.health import Health
 from runtime_watcher.supervisor.instances import Instance, Instances
@@ -31,8 +31,6 @@ _REQUEST_SECONDS = 5.0
 _FLUSH_SECONDS = 1.0
 # A canary's crash is what rolls a bad change back, so it is worth a longer wait.
 _CANARY_FLUSH_SECONDS = 3.0
-# A process also tells its supervisor things that are no business of the server's.
-_FIELDS = frozenset(item.name for item in fields(reports.InstanceReport))
 
 
 class Reporter:
@@ -46,7 +44,8 @@ class Reporter:
         self._sending = asyncio.Lock()
         self._complained = False
         self.first_attempt = asyncio.Event()
-        instances.on_change = health.on_change = self._news.set
+        instances.listeners.append(self._news.set)
+        health.on_change = instances.on_change
 
     async def run(self) -> None:
         # The first report is empty. It finds out whether reports get through.
@@ -80,6 +79,7 @@ class Reporter:
     async def _send(self) -> bool:
         # One at a time, or "running" could overtake "crashed".
         async with self._sending:
+            self._instances.review()
             instances = self._instances.to_report()
             states = {instance: instance.state for instance in instances}
             entries = [self._describe(instance) for instance in instances]
@@ -109,21 +109,25 @@ class Reporter:
         settings, now = self._feed.settings, monotonic()
         # A frozen process stays listed, so that nobody takes it for current, but is not healthy.
         frozen = instance.heard is not None and now - instance.heard > reports.EXPIRY_SECONDS
+        health = self._health
+        known = {
+            "offered_rollout": instance.offered_rollout,
+            **instance.progress,
+            **instance.verdict,
+        }
+        judged = with_health(known, health.verdict, health.pending, health.problem)
         report = reports.InstanceReport(
             id=instance.id,
             container=settings.container_id,
             hostname=self._hostname,
             pid=instance.pid,
-            offered_rollout=instance.offered_rollout,
             state=instance.state,
             age=round(now - instance.started, 3),
             mode=instance.mode,
             source=settings.source,
             labels=settings.labels,
             refused=list(self._feed.target.refused),
-            healthy=False if frozen else self._health.verdict,
-            health_pending=self._health.pending,
-            **{name: value for name, value in instance.progress.items() if name in _FIELDS},
+            **({**judged, "healthy": False} if frozen else judged),
         )
         return vars(report)
 

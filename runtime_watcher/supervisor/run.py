@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Coroutine
 from typing import Any
 
 from runtime_watcher.agent import environ
 from runtime_watcher.agent.link import Address
 from runtime_watcher.agent.variables import Variables
-from runtime_watcher.protocol.reports import CRASHED, EXITED, RUNNING
-from runtime_watcher.reconciler import Target
+from runtime_watcher.protocol.reports import CRASHED, EXITED
+from runtime_watcher.replacing.replacer import Replacer
 from runtime_watcher.settings import Settings
 from runtime_watcher.sinks.agents import listen
 from runtime_watcher.sinks.reloader import Reloader
+from runtime_watcher.supervisor import activation
 from runtime_watcher.supervisor.command import STOP_SIGNALS, Command
 from runtime_watcher.supervisor.instances import is_crash
 from runtime_watcher.supervisor.options import HOT, Options
+from runtime_watcher.supervisor.roster import Roster
 from runtime_watcher.supervisor.service import Service
 
 logger = logging.getLogger(__name__)
@@ -25,11 +27,13 @@ logger = logging.getLogger(__name__)
 _ATTACH_SECONDS = 3.0
 _UNATTACHED = (
     "no Python process %s, so changes do not reach the command. For other programs, and for "
-    "python -I, -E or -S, use --on-change restart, or --on-change signal:HUP with --write-file"
+    "python -I, -E or -S, use --on-change auto, --on-change restart, or --on-change signal:HUP "
+    "with --write-file"
 )
 
 
-async def supervise(settings: Settings, options: Options, container: Mapping[str, str]) -> int:
+async def supervise(settings: Settings, options: Options, container: dict[str, str]) -> int:
+    sockets = activation.gather(container, options.listen)
     address = Address.generate(settings.app_id)
     service = Service(settings, options, container, address)
     loop = asyncio.get_running_loop()
@@ -49,7 +53,7 @@ async def supervise(settings: Settings, options: Options, container: Mapping[str
             return 128 + stopped.result()
         started.result()
         if options.command:
-            return await _run_command(service, options, stopped)
+            return await _run_command(service, sockets, stopped)
         _follow_alone(service)
         await stopped
         return 0
@@ -73,24 +77,19 @@ def _follow_alone(service: Service) -> None:
     )
 
 
-async def _run_command(service: Service, options: Options, stopped: asyncio.Future[int]) -> int:
-    feed = service.feed
-    command = Command(options, service.children, service.environment)
-    first = feed.target
+async def _run_command(service: Service, sockets: list[int], stopped: asyncio.Future[int]) -> int:
+    feed, instances, options = service.feed, service.instances, service.options
+    command = Command(options, service.children, service.environment, sockets)
     # First, or a signal meant for a command that is quick to start would hit us instead.
     command.take_over_signals()
-    command.start(first.variables)
+    command.start(feed.target)
     # For a signal that was already on its way to the earlier handler.
     stopped.add_done_callback(lambda _: command.stop(stopped.result()))
     service.health.judge(feed.target.variables)
-    if options.mode == HOT:
-        service.instances.command_pid = command.pid
-        feed.on_target.append(lambda: service.health.judge(feed.target.variables))
-        keeper = asyncio.create_task(_stand_in_while_unattached(service, command.pid, first))
-    else:
-        reloader = Reloader(options, feed, command, service.instances, service.health)
-        keeper = asyncio.create_task(reloader.run())
+    keeper = asyncio.create_task(_keep_current(service, command))
     keeper.add_done_callback(lambda task: _pass_on_failure(task, command))
+    if options.mode != HOT:
+        command.on_stop = keeper.cancel
     crashed = True
     try:
         code = await command.finished
@@ -99,12 +98,28 @@ async def _run_command(service: Service, options: Options, stopped: asyncio.Futu
     finally:
         keeper.cancel()
         service.health.stop()
-        instance = service.instances.for_command(command.pid, first)
-        if options.mode == HOT and service.agents.attached.is_set():
+        instances.stop_reviewing()
+        holding = command.current.holding
+        instance = instances.for_command(command.pid, holding.started_with)
+        if instances.command_pid and service.agents.attached.is_set():
             # A wrapper script ends with the Python under it, which was offered the latest.
-            service.instances.offered(instance, feed.target.rollout)
-        service.instances.end(instance, CRASHED if crashed else EXITED)
+            instances.offered(instance, holding.target.rollout)
+        instances.end(instance, CRASHED if crashed else EXITED)
         await command.clear_up()
+
+
+def _keep_current(service: Service, command: Command) -> Coroutine[Any, Any, None]:
+    feed, options, holding = service.feed, service.options, command.current.holding
+    if options.replaces:
+        return Replacer(service, command).run()
+    if options.mode != HOT:
+        return Reloader(options, feed, command, service.instances, service.health).run()
+    service.instances.command_pid = command.pid
+    feed.on_target.append(lambda: holding.hold(feed.target))
+    feed.on_target.append(lambda: service.health.judge(feed.target.variables))
+    feed.on_target.append(service.instances.on_change)
+    roster = Roster(service.instances, holding, lambda: command.members(command.current))
+    return _notice_when_unattached(service, roster)
 
 
 def _pass_on_failure(task: asyncio.Task[None], command: Command) -> None:
@@ -114,11 +129,8 @@ def _pass_on_failure(task: asyncio.Task[None], command: Command) -> None:
         command.finished.set_exception(error)
 
 
-async def _stand_in_while_unattached(service: Service, pid: int, started_with: Target) -> None:
-    """List a command that no change can reach, at the revision that it started with.
-
-    That is also so of a script that ran one step in Python, and went on to another program.
-    """
+async def _notice_when_unattached(service: Service, roster: Roster) -> None:
+    """No change can reach such a command, be it a script that ran only a first step in Python."""
     agents, warned = service.agents, False
     while True:
         try:
@@ -128,9 +140,8 @@ async def _stand_in_while_unattached(service: Service, pid: int, started_with: T
                 logger.warning(
                     _UNATTACHED, "is left" if agents.attached.is_set() else "has attached"
                 )
-            warned = True
-            stand_in = service.instances.for_command(pid, started_with)
-            stand_in.state = RUNNING  # Its last withdrawal may still be waiting to be reported.
+            warned = roster.deserted = True
+            service.instances.on_change()
             await agents.occupied.wait()
-            service.instances.withdraw(stand_in)
+            roster.deserted = False
         await agents.deserted.wait()

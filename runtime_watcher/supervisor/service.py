@@ -21,9 +21,11 @@ from runtime_watcher.supervisor.children import Children
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.health import Health
+from runtime_watcher.supervisor.holding import Holding
 from runtime_watcher.supervisor.instances import Instances
 from runtime_watcher.supervisor.options import HOT, LIBRARY, Options
 from runtime_watcher.supervisor.reporter import Reporter
+from runtime_watcher.supervisor.roster import Roster
 from runtime_watcher.supervisor.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -35,15 +37,17 @@ class Service:
     ) -> None:
         # With no process of the application's there is no instance, and so no canary.
         self.has_instances = bool(options.command) or options.mode == LIBRARY
+        self.options = options
         self.feed = Feed(settings)
         self.children = Children()
-        self.environment = Environment(container, address, hook=options.mode == HOT)
-        self.instances = Instances(options.mode)
+        hook = options.mode == HOT or options.replaces
+        self.environment = Environment(container, address, hook)
+        self.instances = Instances(options)
         self.health = Health(options, self.children, self.environment)
         self.reporter = Reporter(self.feed, self.instances, self.health)
         self.writer = Writer(self.feed)
         self.agents = Agents(
-            self.feed, self.environment, self.instances, self.reporter, self.writer
+            self.feed, self.environment, self.instances, self.reporter, self.writer, options.assume
         )
         self._tasks: list[asyncio.Task[None]] = []
         self._status_failing = False
@@ -80,6 +84,10 @@ class Service:
         self.reporter.api = api if self.has_instances else None
         self._keep_running(self.reporter.run())
         await self.feed.start(api, self.reporter.first_attempt)
+        if self.options.mode == LIBRARY:
+            holding = Holding(self.feed.target, self.options.assume)
+            self.feed.on_target.append(lambda: holding.hold(self.feed.target))
+            Roster(self.instances, holding)
         if self.has_instances and not api:
             logger.warning(
                 "no HYAC_URL and HYAC_TOKEN, so this watcher cannot report: "

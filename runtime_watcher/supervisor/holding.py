@@ -1,0 +1,98 @@
+"""What a family of processes has been given, and which of them a change has not reached."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+
+from runtime_watcher.protocol.reports import IN_USE
+from runtime_watcher.reconciler import Target
+from runtime_watcher.supervisor import linux
+
+LONG_LIVED_SECONDS = 2.0
+# By then the attached processes have a change, and pass it to the children that they start.
+_SPREAD_SECONDS = 0.1
+# With a child, these do nothing but wait for it.
+_WAITERS = frozenset(
+    "sh ash dash bash ksh zsh busybox tini tini-static dumb-init catatonit".split()
+    + "timeout time flock su runuser sudo uv".split()
+)
+
+
+def differing(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
+    return {key for key, _ in before.items() ^ after.items()}
+
+
+def only_waits(process: linux.Process, family: Collection[linux.Process]) -> bool:
+    has_child = any(each.parent == process.pid for each in family)
+    return has_child and linux.program_name(process.pid) in _WAITERS
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A process that is not attached, and may have old values of `keys`."""
+
+    process: linux.Process
+    keys: set[str]
+
+    @property
+    def long_lived(self) -> bool:
+        return monotonic() - self.process.started > LONG_LIVED_SECONDS
+
+
+@dataclass(eq=False)
+class Holding:
+    started_with: Target
+    assume: Mapping[str, str]
+    target: Target = field(init=False)
+    # Every key that has had another value since the start.
+    changed: set[str] = field(default_factory=set)
+    # Keys whose first value was built into another variable or an argument, out of our sight.
+    built_in: set[str] = field(default_factory=set)
+    _first_change: float = math.inf
+    _last_change: float = math.inf
+    # Once every process has the change, so will those that they start.
+    _all_reached: bool = True
+
+    def __post_init__(self) -> None:
+        self.target = self.started_with
+
+    def hold(self, target: Target) -> None:
+        if keys := differing(self.target.variables, target.variables):
+            self.changed |= keys
+            self._last_change = monotonic()
+            self._first_change = min(self._first_change, self._last_change)
+            self._all_reached = False
+        self.target = target
+
+    def unlike_the_start(self, target: Target) -> set[str]:
+        """The keys that a process lacks if it has followed nothing."""
+        return self.unless_assumed(differing(self.started_with.variables, target.variables))
+
+    def strays(
+        self, find: Callable[[], list[linux.Process]], attached: Collection[int]
+    ) -> list[Stray]:
+        """`find` lists the family, parents first. It is called only if there can be a stray."""
+        if self._all_reached:
+            return []
+        family = [each for each in find() if not each.ended]
+        reached, found = set(attached), []
+        for process in family:
+            is_new = process.started > self._last_change + _SPREAD_SECONDS
+            if process.pid in attached or (is_new and process.parent in reached):
+                reached.add(process.pid)
+            elif not only_waits(process, family) and (keys := self._lacking(process)):
+                found.append(Stray(process, keys))
+        self._all_reached = bool(family) and all(each.pid in reached for each in family)
+        return found
+
+    def _lacking(self, process: linux.Process) -> set[str]:
+        if process.started < self._first_change - _SPREAD_SECONDS:
+            return self.unlike_the_start(self.target)
+        has, wanted = linux.environment_of(process.pid), self.target.variables
+        return self.unless_assumed({key for key in self.changed if has.get(key) != wanted.get(key)})
+
+    def unless_assumed(self, keys: set[str]) -> set[str]:
+        return {key for key in keys if self.assume.get(key) != IN_USE}
