@@ -69,6 +69,22 @@ class ScriptedServer(ThreadingHTTPServer):
         except AssertionError:
             raise AssertionError(f"no report with {expected} among {self.instances}") from None
 
+    def running(self):
+        return [report for report in self.instances.values() if report["state"] == "running"]
+
+    def wait_for_effect(self, effect):
+        """The running instances, once each says this of the latest revision."""
+
+        def found():
+            running = self.running()
+            said = {(r["effect"], max(r["revision"], r["offered_revision"] or 0)) for r in running}
+            return said == {(effect, self.revision)} and running
+
+        try:
+            return wait_until(found, interval=0.005)
+        except AssertionError:
+            raise AssertionError(f"not all {effect}: {self.running()}") from None
+
     def close(self):
         self.shutdown()
         self.server_close()
@@ -104,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, {"revision": server.change(body["set"]), "epoch": server.epoch})
         else:
             server.reports += body["instances"]
-            server.instances.update((report["id"], report) for report in body["instances"])
+            server.instances = server.instances | {each["id"]: each for each in body["instances"]}
             self._answer(204, b"")
 
     def _next(self, stream):

@@ -1,0 +1,94 @@
+"""Programs that know nothing of Hyac Env, under `--on-change auto`, with a real PostgreSQL.
+
+Each reads DB_PORT, DB_USER and DB_PASSWORD, and answers with the database user that it is.
+"""
+
+import contextlib
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from celery import Celery
+
+from hyac_site.stack.ports import free_port
+from hyac_site.stack.programs import Program, locate
+from tests.runtime_watcher.support.traffic import Traffic
+from tests.runtime_watcher.support.watching import WATCH
+from tests.support.postgres import POSTGRES
+from tests.support.processes import Process
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+EXPRESS = PROGRAMS / "express"
+NPM = Program("npm", "nodejs")
+
+_PYTHON = [sys.executable, "-m"]
+_COMMANDS = {
+    "django": [*_PYTHON, "gunicorn", "django_site", "--workers=2", "--bind=127.0.0.1:{port}"],
+    "fastapi": [*_PYTHON, "uvicorn", "fastapi_site:app", "--no-access-log", "--port={port}"],
+    "express": ["npm", "start", "--prefix", str(EXPRESS)],
+    "celery": [*_PYTHON, "celery", "-A", "celery_worker", "worker", "-c2", "--without-mingle"],
+}
+NAMES = list(_COMMANDS)
+_LOG_IN = 'PGPASSWORD="$DB_PASSWORD" psql -h 127.0.0.1 -p "$DB_PORT" -U "$DB_USER" -c "" postgres'
+
+
+def node_environment():
+    """With Node.js and npm on PATH, and npm kept from asking for its own updates."""
+    path = f"{Path(locate(NPM)).parent}:{os.environ['PATH']}"
+    return {"PATH": path, "npm_config_update_notifier": "false"}
+
+
+def install_express():
+    if not (EXPRESS / "node_modules" / ".package-lock.json").exists():
+        command = ["npm", "ci", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"]
+        subprocess.run(command, cwd=EXPRESS, env=os.environ | node_environment(), check=True)
+
+
+def new_login(postgres):
+    user, password = f"user_{secrets.token_hex(4)}", secrets.token_hex(8)
+    with postgres.client() as client:
+        client.execute(f"create role {user} login password '{password}'")
+    return {"DB_PORT": str(postgres.port), "DB_USER": user, "DB_PASSWORD": password}
+
+
+def lock(postgres, user):
+    """Its open connections are cut too, so that no pool can hide a use of the old login."""
+    with postgres.client() as client:
+        client.execute(f"alter role {user} nologin")
+        cut = "select pg_terminate_backend(pid) from pg_stat_activity where usename = %s"
+        client.execute(cut, [user])
+
+
+@contextlib.contextmanager
+def running(name, environment, *options, broker=None, pause=0.05):
+    """The watcher's Process, and steady Traffic to the program. Celery needs a `broker`."""
+    port = free_port()
+    environment = {**environment, "PORT": port, "BROKER": broker}
+    if name == "express":
+        install_express()
+        environment |= node_environment()
+    if name == "celery":
+        # A worker has no address to ask, so its values are tried before it is stopped.
+        psql = shlex.quote(str(Path(locate(POSTGRES)).resolve().with_name("psql")))
+        check = ["--preflight-command", _LOG_IN.replace("psql", psql)]
+    else:
+        check = ["--health-command", f"curl -fs --noproxy '*' http://127.0.0.1:{port}/"]
+    command = [word.format(port=port) for word in _COMMANDS[name]]
+    words = [*WATCH, "--on-change", "auto", *check, *options, "--", *command]
+    with contextlib.ExitStack() as stack:
+        process = stack.enter_context(Process(*words, env=environment, cwd=PROGRAMS))
+        if name == "celery":
+            traffic = Traffic(*(_task_sender(stack, broker) for _ in range(3)), pause=pause)
+        else:
+            traffic = Traffic.to(port, pause=pause)
+        stack.callback(traffic.close)
+        traffic.next_answers()
+        yield process, traffic
+
+
+def _task_sender(stack, broker):
+    client = stack.enter_context(Celery(broker=broker, backend=broker, set_as_current=False))
+    return lambda: client.send_task("who").get(timeout=60, disable_sync_subtasks=False)
