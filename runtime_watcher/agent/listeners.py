@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from runtime_watcher.agent.link import Address, Message
 
 _SECONDS = 10.0
+_SUN_PATH_BYTES = 108
 _INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 
 _Plain = _socket.socket
@@ -31,7 +32,8 @@ _disguises: dict[int, Any] = {}
 
 
 def exchange_path(address: Address) -> str:
-    return f"{address.path}-sockets"
+    """Of the greatest length, since Node.js before 22 pads a shorter one and later ones do not."""
+    return address.path.ljust(_SUN_PATH_BYTES, "-")
 
 
 class _Socket(_Plain):

@@ -8,6 +8,7 @@ const path = require("path");
 
 // The idle time after which Node.js itself closes a kept connection, unless told otherwise.
 const IDLE_MS = 5000;
+const SUN_PATH_BYTES = 108;
 
 const [supervisor, knock, answer] = (process.env.HYAC_WATCHER || "").split(":");
 // The names of the sockets that another generation listens on too.
@@ -41,7 +42,7 @@ async function connect() {
     pipe.writeUtf8String(Object.assign(new WriteWrap(), { oncomplete() {} }), `${line}\n`, handle);
     return next();
   };
-  socket.connect(`\0${supervisor}-sockets`, () => asking.resolve());
+  socket.connect(`\0${supervisor}`.padEnd(SUN_PATH_BYTES, "-"), () => asking.resolve());
   await next();
   if ((await ask(knock)).line !== answer) throw new Error("something else is at its address");
   return { ask, socket };
