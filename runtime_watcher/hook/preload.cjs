@@ -212,7 +212,7 @@ function letConnectionsGo() {
     if (!leavingSince) server.prependListener("request", closeAfter);
     else if (Date.now() - leavingSince > IDLE_MS) server.closeIdleConnections?.();
   }
-  leavingSince ||= Date.now();
+  leavingSince = leavingSince || Date.now();
 }
 
 function closeAfter(request, response) {
@@ -236,7 +236,11 @@ function guardPaths() {
   require("module").syncBuiltinESMExports();
 }
 
-if (supervisor && process.platform === "linux" && require("worker_threads").isMainThread) {
+// An earlier Node.js cannot connect to an abstract socket.
+const [major, minor] = process.versions.node.split(".").map(Number);
+const isRecent = major > 20 || (major === 20 && minor >= 8);
+const isMain = require("worker_threads").isMainThread;
+if (supervisor && process.platform === "linux" && isRecent && isMain) {
   net.Server.prototype._listen2 = listen;
   guardPaths();
 }
