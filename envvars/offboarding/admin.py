@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from django.http import HttpResponse
@@ -7,6 +8,8 @@ from envvars.offboarding import service
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form, ReasonField
 from envvars.web.panel.views import FormPage
+
+_ROLES_SHOWN = 30
 
 
 class OffboardForm(Form):
@@ -21,11 +24,18 @@ class Offboard(FormPage):
     def check(self) -> None:
         people.named(self.actor, self.kwargs["username"])
 
+    @cached_property
+    def report(self) -> service.Report:
+        return service.report(self.actor, self.kwargs["username"])
+
     def context(self) -> dict[str, Any]:
-        report = service.report(self.actor, self.kwargs["username"])
+        report = self.report
+        roles = sorted(report.roles, key=lambda role: not role.sole_owner)
         return {
             "report": report,
             "is_self": report.username == self.actor.username,
+            "roles": roles[:_ROLES_SHOWN],
+            "more_roles": roles[_ROLES_SHOWN:],
             "page": self.paged(report.secrets),
             "application_tokens": sum(bool(token.app_id) for token in report.tokens),
         }

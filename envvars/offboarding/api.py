@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, get_args
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from envvars.offboarding import service
 from envvars.web.api.base import ViewSet, routes
 from envvars.web.api.change_sets import ReasonSerializer
+from envvars.writing.upcoming import Mark
 
 
 class HeldRoleSerializer(serializers.Serializer[Any]):
@@ -32,6 +33,14 @@ class KnownSecretSerializer(serializers.Serializer[Any]):
     time = serializers.DateTimeField()
 
 
+class TheirChangeSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField(source="application.app_id")
+    kind = serializers.ChoiceField(get_args(Mark), source="mark")
+    id = serializers.CharField(help_text="Of the schedule, proposal or rollout.")
+    keys = serializers.ListField(child=serializers.CharField())
+    due_at = serializers.DateTimeField(allow_null=True)
+
+
 class AccessReportSerializer(serializers.Serializer[Any]):
     username = serializers.CharField()
     active = serializers.BooleanField()
@@ -40,6 +49,9 @@ class AccessReportSerializer(serializers.Serializer[Any]):
     tokens = HeldTokenSerializer(many=True)
     app_keys = serializers.ListField(child=serializers.CharField())
     secrets = KnownSecretSerializer(many=True)
+    waiting = TheirChangeSerializer(
+        many=True, help_text="A temporary value still returns. The rest end with their access."
+    )
 
 
 class OffboardSerializer(ReasonSerializer):

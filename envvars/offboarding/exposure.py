@@ -34,19 +34,23 @@ class Secret:
     time: datetime
 
 
-def secrets_known_to(user: User) -> list[Secret]:
-    everything = states.load_many(list(Application.objects.order_by("app_id")))
+def secrets_known_to(user: User, applications: list[Application]) -> list[Secret]:
+    everything = states.load_many(applications)
     by_pk = {state.head.pk: state for state in everything}
-    known: dict[tuple[str, str], Sighting] = {}
-    for sighting, key, definition in chain(unapplied.seen_by(user, by_pk), _seen_by(user, by_pk)):
-        identity = _identity(key, definition)
-        known[identity] = max(known.get(identity, sighting), sighting, key=_weight)
-    return [
-        Secret(state.application.app_id, key, seen.how, seen.time)
+    in_use = [
+        (state.application.app_id, key, _identity(key, definition))
         for state in everything
         for key, definition in sorted(state.contents.own.items())
         if definition.secret and definition.value
-        if (seen := known.get(_identity(key, definition)))
+    ]
+    known: dict[tuple[str, str], Sighting | None] = {identity: None for *_, identity in in_use}
+    for sighting, key, definition in chain(unapplied.seen_by(user, by_pk), _seen_by(user, by_pk)):
+        if (identity := _identity(key, definition)) in known:
+            known[identity] = max(known[identity] or sighting, sighting, key=_weight)
+    return [
+        Secret(app_id, key, seen.how, seen.time)
+        for app_id, key, identity in in_use
+        if (seen := known[identity])
     ]
 
 
@@ -74,24 +78,31 @@ class _Record:
         self._pasts = pasts_of(by_pk, pks)
         self._named = {by_pk[pk].application.app_id: past for pk, past in self._pasts.items()}
 
-    def seen_in(self, sighting: Sighting) -> Iterator[tuple[str, Definition]]:
+    def seen_in(self, sighting: Sighting) -> Iterable[tuple[str, Definition]]:
         past = self._pasts[sighting.application_pk]
         start, end = past.revision(sighting.start), past.revision(sighting.end)
         if sighting.how == sightings.WROTE:
-            yield from _written(past, sighting.keys or (), end)
-            return
-        read = list(self._read(past, sighting.keys, start, end))
-        if any(definition.template for _, definition in read):
+            return _written(past, sighting.keys or (), end)
+        read = self._read(past, sighting.keys, start, end)
+        if read and any(definition.template for _, definition in read):
             for revision in {start, end}:
                 read += _expanded(self._read(past, sighting.keys, revision, revision))
-        for key, definition in read:
-            if sighting.how != sightings.WAS_PLAIN or not definition.secret:
-                yield key, definition
+        if sighting.how == sightings.WAS_PLAIN:
+            return [(key, definition) for key, definition in read if not definition.secret]
+        return read
 
     def _read(
         self, past: Past, keys: tuple[str, ...] | None, start: int, end: int
-    ) -> Iterator[tuple[str, Definition]]:
+    ) -> list[tuple[str, Definition]]:
         """These variables and all that went into them, through groups and templates."""
+        if past.has_templates or past.attachments:
+            return list(self._follow(past, keys, start, end))
+        named = past.keys if keys is None else keys
+        return [(key, d) for key in named for d in past.definitions(key, start, end) if d]
+
+    def _follow(
+        self, past: Past, keys: tuple[str, ...] | None, start: int, end: int
+    ) -> Iterator[tuple[str, Definition]]:
         # A group's change that reaches an application is written just before that one's revision.
         groups = [
             (group, group.revision(past.times[start]), group.revision(past.times[end]))
@@ -102,7 +113,7 @@ class _Record:
         queue = list(past.keys.union(*(g.keys for g, _, _ in groups)) if keys is None else keys)
         queued = set(queue)
         for key in queue:
-            found = list(past.definitions(key, start, end))
+            found = past.definitions(key, start, end)
             if None in found:
                 found += [d for group, *span in groups for d in group.definitions(key, *span)]
             for definition in filter(None, found):

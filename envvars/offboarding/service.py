@@ -12,6 +12,7 @@ from applications.errors import Conflict
 from applications.models import Application, Membership, Role, Token, User
 from applications.mongo import database
 from envvars.offboarding import exposure, sightings
+from envvars.writing import upcoming
 
 # It goes through all that the person ever did, which may take longer than a query is given.
 REPORT_SECONDS = 120
@@ -45,18 +46,21 @@ class Report:
     # The applications whose current HYAC_APP_KEY they were given.
     app_keys: list[str]
     secrets: list[exposure.Secret]
+    # Their changes that wait. A temporary value still returns; the rest can no longer be applied.
+    waiting: list[upcoming.Upcoming]
 
 
 def report(actor: Actor, username: str) -> Report:
     user = people.named(actor, username)
+    applications = list(database.find(Application, {}, sort=[("app_id", 1)]))
     with pymongo.timeout(REPORT_SECONDS):
-        secrets = exposure.secrets_known_to(user)
-    keyed = Application.objects.filter(pk__in=sightings.live_app_keys(user))
+        secrets = exposure.secrets_known_to(user, applications)
+    keyed = set(sightings.live_app_keys(user))
     return Report(
         user.username,
         user.is_active,
         user.is_superuser,
-        _roles(user),
+        _roles(user, applications),
         [
             HeldToken(
                 str(t.pk),
@@ -67,8 +71,9 @@ def report(actor: Actor, username: str) -> Report:
             )
             for t in _active_tokens(user)
         ],
-        sorted(application.app_id for application in keyed),
+        [application.app_id for application in applications if application.pk in keyed],
         secrets,
+        upcoming.by_author(user.pk.hex),
     )
 
 
@@ -120,15 +125,15 @@ def _active_tokens(user: User) -> list[Token]:
     return [token for token in made if token.state == "active"]
 
 
-def _roles(user: User) -> list[HeldRole]:
-    held = list(user.memberships.select_related("application"))
-    owners = Membership.objects.filter(
-        application__in=[membership.application.pk for membership in held], role=Role.OWNER
-    )
-    shared = set(owners.exclude(user=user).values_list("application_id", flat=True))
+def _roles(user: User, applications: list[Application]) -> list[HeldRole]:
+    rows, own = database.collection(Membership), {"user_id": user.pk.hex}
+    held = {
+        row["application_id"]: row["role"] for row in rows.find(own, ["application_id", "role"])
+    }
+    others = {"role": Role.OWNER.value, "user_id": {"$ne": user.pk.hex}}
+    shared = set(rows.distinct("application_id", others))
     return [
-        HeldRole(
-            m.application.app_id, m.role, m.role == Role.OWNER and m.application.pk not in shared
-        )
-        for m in sorted(held, key=lambda membership: membership.application.app_id)
+        HeldRole(each.app_id, role, role == Role.OWNER and each.pk not in shared)
+        for each in applications
+        if (role := held.get(each.pk))
     ]

@@ -1,10 +1,9 @@
-"""When a person saw values, or could have, according to the audit log and their tokens."""
+"""When a person saw values, or could have, according to history, the audit log and tokens."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
@@ -12,12 +11,13 @@ from applications import audit
 from applications.models import Application, AuditEntry, Membership, Token, User
 from applications.mongo import database
 from envvars.key_rotation import app_keys
+from envvars.models import Revision
 
 WROTE = "writing it"
 WAS_PLAIN = "a role while it was plain"
-_HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export", audit.CHANGE: WROTE}
-# These move values about without showing them to the actor.
-BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry"]
+_HOW = {audit.REVEAL: "a reveal", audit.EXPORT: "an export"}
+# These move or make values without showing them to the actor.
+BLIND_KINDS = ["rollback", "revert", "promotion", "group", "expiry", "rotation"]
 # A group's copy of an application's entry adds nothing to it.
 _NO_COPY = {"detail.through": None}
 
@@ -25,8 +25,7 @@ _NO_COPY = {"detail.through": None}
 Point = int | datetime
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(NamedTuple):
     application_pk: Any
     how: str
     time: datetime
@@ -37,7 +36,8 @@ class Sighting:
 
 
 def of(user: User) -> list[Sighting]:
-    return [*_moments(user), *_streams(user), *_tokens(user), *_keys(user), *_roles(user)]
+    sources = _writes, _reveals, _streams, _tokens, _keys, _roles
+    return [sighting for source in sources for sighting in source(user)]
 
 
 def live_app_keys(user: User) -> list[Any]:
@@ -49,13 +49,22 @@ def _entries(**query: Any) -> Iterator[AuditEntry]:
     return database.find(AuditEntry, query, sort=[("time", 1)], projection={"keys": False})
 
 
-def _moments(user: User) -> Iterator[Sighting]:
+def _writes(user: User) -> Iterator[Sighting]:
+    query = {"user_id": user.pk.hex, "kind": {"$nin": BLIND_KINDS}}
+    for row in database.collection(Revision).find(
+        query, ["application_id", "number", "time", "keys"]
+    ):
+        time, number = row["time"].replace(tzinfo=UTC), row["number"]
+        yield Sighting(row["application_id"], WROTE, time, number, number, tuple(row["keys"]))
+
+
+def _reveals(user: User) -> Iterator[Sighting]:
     # An export has every key, and a script may repeat one all day.
     keys = {"$cond": [{"$eq": ["$action", audit.EXPORT]}, None, "$keys"]}
     same = {"pk": "$application_pk", "action": "$action", "revision": "$revision", "keys": keys}
     wanted = {"user_id": user.pk.hex, "action": {"$in": [*_HOW]}}
     pipeline: list[database.Document] = [
-        {"$match": {**wanted, **_NO_COPY, "detail.kind": {"$nin": BLIND_KINDS}}},
+        {"$match": {**wanted, **_NO_COPY}},
         {"$group": {"_id": same, "time": {"$max": "$time"}}},
     ]
     for row in database.collection(AuditEntry).aggregate(pipeline):
@@ -110,8 +119,8 @@ def _roles(user: User) -> Iterator[Sighting]:
     """Plain values are read without a trace, and one may have been marked secret since."""
     removals = _entries(action="role.remove", **{"detail.to": user.username})
     ends = {entry.application_pk: entry.time for entry in removals}
-    for pk in Membership.objects.filter(user=user).values_list("application_id", flat=True):
-        ends[pk] = timezone.now()
+    held = database.collection(Membership).distinct("application_id", {"user_id": user.pk.hex})
+    ends |= dict.fromkeys(held, timezone.now())
     if until := _superuser_until(user):
         for pk in Application.objects.values_list("pk", flat=True):
             ends[pk] = max(until, ends.get(pk, until))

@@ -99,6 +99,10 @@ def _show_access(report: Document) -> None:
         ([s["key"], s["app_id"], s["how"], output.when(s["time"])] for s in report["secrets"]),
         empty="No secret that they have seen is still in use.",
     )
+    for change in report.get("waiting", ()):
+        fate = "still returns" if change["kind"] == "temporary" else "ends with their access"
+        keys = output.names(change["keys"])
+        output.warn(f"{change['app_id']}, {change['kind']}: their change of {keys} {fate}.")
     if any(token["app_id"] for token in report["tokens"]):
         output.warn("Containers that use these application tokens will stop getting changes.")
     for app_id in report["app_keys"]:

@@ -153,6 +153,7 @@ def slot(
         applications.actions  buttons above the list of applications
         person.actions        buttons on a person's page, which has `person`
         person.sections       cards there and where their password is set: `view.person`
+        offboard.sections     cards above the report on a person who leaves: `view.report`
         account.menu          links in the menu under the operator's name; there may be no view
     """
     insort(SLOTS[name], SlotTemplate(template, order, context), key=_BY_ORDER)

@@ -42,3 +42,19 @@ def test_only_a_superuser_offboards_and_only_somebody_else(root, owner, editor):
     assert owner.post("/api/v1/people/ed/offboard/").status_code == 403
     assert root.post("/api/v1/people/root/offboard/").status_code == 409
     assert root.post("/api/v1/people/nobody/offboard/").status_code == 404
+
+
+def test_the_report_lists_their_waiting_changes_and_where_they_are_the_only_owner(root, owner):
+    owner.post(f"{SHOP}/schedules/", {"set": {"DEBUG": "1"}, "duration_seconds": 3600})
+    root.post(f"{SHOP}/protection/", {"protected": True})
+    proposal = owner.write(A="1").proposal
+    root.write(B="1")
+
+    report = root.get(f"{OLGA}/access/").json()
+
+    waiting = [(each["kind"], each["app_id"], each["keys"]) for each in report["waiting"]]
+    assert waiting == [("temporary", "shop", ["DEBUG"]), ("proposed", "shop", ["A"])]
+    assert report["waiting"][1]["id"] == proposal
+    assert report["roles"] == [{"app_id": "shop", "role": "owner", "sole_owner": False}]
+    root.delete(f"{SHOP}/members/root/")
+    assert root.get(f"{OLGA}/access/").json()["roles"][0]["sole_owner"]
