@@ -28,6 +28,7 @@ def commit(
     idempotency_key: str = "",
     override: bool = False,
     approved: Collection[Any] = (),
+    even_archived: bool = False,
 ) -> Outcome:
     """Check, seal, record and publish a change set in one transaction, or raise a Refusal.
 
@@ -37,7 +38,7 @@ def commit(
     """
 
     def work() -> Outcome:
-        state = writable(actor, app_id)
+        state = writable(actor, app_id, even_archived)
         keyed = bool(idempotency_key) and not dry_run
         if keyed and (earlier := receipts.replay(actor, state, change_set, idempotency_key)):
             return earlier
@@ -59,8 +60,10 @@ def commit(
         return database.transact(work)
 
 
-def writable(actor: Actor, app_id: str) -> State:
-    return states.load(access.authorize(actor, app_id, Permission.WRITE))
+def writable(actor: Actor, app_id: str, even_archived: bool = False) -> State:
+    """`even_archived` is for the return of a temporary value, and takes an owner's rights."""
+    permission = Permission.MANAGE if even_archived else Permission.WRITE
+    return states.load(access.authorize(actor, app_id, permission))
 
 
 def prepare(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
