@@ -10,6 +10,7 @@ import signal
 from runtime_watcher.protocol import durations, limits
 from runtime_watcher.protocol.reports import IN_USE, STALE
 from runtime_watcher.settings import DIRECT, GATEWAY, Settings
+from runtime_watcher.sinks.file_arguments import add_file_arguments
 from runtime_watcher.status import LIVE, STATES
 from runtime_watcher.supervisor.options import AUTO, HOT, RESTART, SIGNAL, Options
 
@@ -66,7 +67,7 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
         metavar="HOST:PORT",
         help="listen there, and pass the socket to the command as systemd does",
     )
-    add("--write-file", metavar="PATH", help="keep a dotenv file current")
+    add_file_arguments(parser, _duration)
     add("--cache", metavar="PATH", help="keep an encrypted snapshot to start from in an outage")
     add("--ca-file", metavar="PATH", help="trust these certificates; default: HYAC_CA_FILE")
     add("--label", type=_label, action="append", metavar="K=V", help="describe this instance")

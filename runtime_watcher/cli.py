@@ -19,7 +19,7 @@ from runtime_watcher.settings import Settings
 from runtime_watcher.status import read_status
 from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.children import find_program
-from runtime_watcher.supervisor.options import AUTO, RESTART, SIGNAL, Options
+from runtime_watcher.supervisor.options import AUTO, FILE, HOT, RESTART, SIGNAL, Options
 from runtime_watcher.supervisor.run import supervise
 
 logger = logging.getLogger(__name__)
@@ -30,16 +30,18 @@ def main(
     *,
     defaults: Mapping[str, str] | None = None,
     container: Mapping[str, str] | None = None,
+    overrides: Mapping[str, str] | None = None,
     prog: str = "hyac-watch",
 ) -> int:
     """Run the watcher, and return the exit code.
 
     `defaults` stand in for variables that are not set. `container` is the environment that the
-    command starts from, if that is not this process's own.
+    command starts from, if that is not this process's own. `overrides` win over the
+    application's variables.
     """
     arguments = build_parser(prog).parse_args(argv)
     log_to_stderr(logging.INFO)
-    arguments.labels = dict(arguments.label or ())
+    arguments.labels, arguments.overrides = dict(arguments.label or ()), dict(overrides or {})
     environ = {**(defaults or {}), **{key: value for key, value in os.environ.items() if value}}
     settings = Settings.gather(_given(arguments, Settings), environ)
     try:
@@ -73,9 +75,14 @@ def _options(arguments: argparse.Namespace) -> Options:
     arguments.mode, arguments.reload_signal = arguments.on_change
     if arguments.command[:1] == ["--"]:
         del arguments.command[0]
+    if arguments.reload_command and arguments.mode != HOT:
+        raise Misconfigured("give --reload-command or --on-change, not both")
+    if arguments.mode == HOT and arguments.write_file:
+        arguments.mode = FILE if arguments.reload_command or not arguments.command else HOT
     arguments.assume = dict(arguments.assume or ())
     options = Options(**_given(arguments, Options))
-    if not options.command and (options.mode != Options.mode or options.health_command):
+    has_program = options.command or options.mode == FILE
+    if not has_program and (options.mode != HOT or options.health_command):
         raise Misconfigured("--on-change and --health-command need a command: put it after `--`")
     if options.listen and not options.command:
         raise Misconfigured("--listen needs a command: put it after `--`")

@@ -76,7 +76,7 @@ def reconcile(
         and candidate.selector.chooses(candidate.rollout, settings.container_id, settings.labels)
     ):
         variables, revision, rollout = candidate.variables, candidate.revision, candidate.rollout
-    wanted = {**variables, **{write.key: write.value for write in own_writes}}
+    wanted = {**variables, **{write.key: write.value for write in own_writes}, **settings.overrides}
     unjudged = wanted.keys() - (previous.variables if previous else ())
     refused = sorted(key for key in unjudged if is_refused(key, settings))
     for key in refused:

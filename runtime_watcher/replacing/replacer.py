@@ -106,6 +106,7 @@ class Replacer:
     async def _choose_and_try(self, was_healthy: bool, may_abandon: bool) -> Target:
         """Return the target that is now in use."""
         target = self._feed.target
+        self._feed.put_in_file(target.variables)  # A fall back may have overwritten it.
         try:
             await self._preflight(target)
             in_place = await self._works_in_place(target)
@@ -190,6 +191,7 @@ class Replacer:
             *(target.revision, cause, good.revision),
         )
         self._service.health.stop()
+        self._feed.put_in_file(good.variables)
         trial = Trial(self._service, self._command, self._handover, good, lambda: False)
         # A worker that started meanwhile may have copied the bad values.
         if not await self._works_in_place(good) and self._command.current.role == SERVING:

@@ -84,8 +84,8 @@ class Feed:
     def file_is_current(self) -> bool:
         return not self.file_failure
 
-    def put_file_back(self, variables: Mapping[str, str]) -> None:
-        """Until the next change, have the file hold the values that the command went back to."""
+    def put_in_file(self, variables: Mapping[str, str]) -> None:
+        """Until the next change, have the file hold these, as when the command goes back."""
         try:
             if self.file:
                 self.file.put(self.file.render(variables))

@@ -49,8 +49,11 @@ class Health:
         self._variables = None
         self._set(None)
 
-    async def check(self, shell: str, variables: Mapping[str, str]) -> str | None:
+    async def check(
+        self, shell: str, variables: Mapping[str, str], timeout: float = 0
+    ) -> str | None:
         """Run a command of the user's once, and say what went wrong."""
+        timeout = timeout or self._options.health_timeout
         environ = self._environment.for_health_command(variables)
         try:
             # Its output is dropped, because it may hold values.
@@ -58,11 +61,11 @@ class Health:
         except WatcherError as error:
             return f"did not start: {error}"
         try:
-            await asyncio.wait([child.exited], timeout=self._options.health_timeout)
+            await asyncio.wait([child.exited], timeout=timeout)
         finally:
             child.send_to_group(signal.SIGKILL)
         if not child.exited.done():
-            return f"took more than {self._options.health_timeout:g} s"
+            return f"took more than {timeout:g} s"
         return f"exited with {child.exited.result()}" if child.exited.result() else None
 
     async def _run(self, variables: Mapping[str, str]) -> None:

@@ -9,6 +9,7 @@ AUTO = "auto"
 RESTART = "restart"
 SIGNAL = "signal"
 LIBRARY = "library"
+FILE = "file"
 
 
 @dataclass(frozen=True)

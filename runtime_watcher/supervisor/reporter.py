@@ -15,10 +15,12 @@ from runtime_watcher.api import Api
 from runtime_watcher.errors import WatcherError
 from runtime_watcher.protocol import VERSION, reports
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
-from runtime_watcher.supervisor.effects import with_health
+from runtime_watcher.sinks.file_effect import about_the_file
+from runtime_watcher.supervisor.effects import unless_worse, with_health
 from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.health import Health
 from runtime_watcher.supervisor.instances import Instance, Instances
+from runtime_watcher.supervisor.options import Options
 from runtime_watcher.supervisor.threads import in_thread
 
 logger = logging.getLogger(__name__)
@@ -34,11 +36,12 @@ _CANARY_FLUSH_SECONDS = 3.0
 
 
 class Reporter:
-    def __init__(self, feed: Feed, instances: Instances, health: Health) -> None:
+    def __init__(self, feed: Feed, instances: Instances, health: Health, options: Options) -> None:
         self.api: Api | None = None
         self._feed = feed
         self._instances = instances
         self._health = health
+        self._options = options
         self._hostname = socket.gethostname()
         self._news = asyncio.Event()
         self._sending = asyncio.Lock()
@@ -115,6 +118,7 @@ class Reporter:
             **instance.progress,
             **instance.verdict,
         }
+        known.update(unless_worse(known, about_the_file(self._feed, self._options)))
         judged = with_health(known, health.verdict, health.pending, health.problem)
         report = reports.InstanceReport(
             id=instance.id,

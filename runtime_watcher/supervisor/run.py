@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 from collections.abc import Coroutine
 from typing import Any
 
@@ -14,11 +15,12 @@ from runtime_watcher.protocol.reports import CRASHED, EXITED
 from runtime_watcher.replacing.replacer import Replacer
 from runtime_watcher.settings import Settings
 from runtime_watcher.sinks.agents import listen
+from runtime_watcher.sinks.file_keeper import FileKeeper
 from runtime_watcher.sinks.reloader import Reloader
 from runtime_watcher.supervisor import activation
 from runtime_watcher.supervisor.command import STOP_SIGNALS, Command
 from runtime_watcher.supervisor.instances import is_crash
-from runtime_watcher.supervisor.options import HOT, Options
+from runtime_watcher.supervisor.options import FILE, HOT, Options
 from runtime_watcher.supervisor.roster import Roster
 from runtime_watcher.supervisor.service import Service
 
@@ -55,7 +57,7 @@ async def supervise(settings: Settings, options: Options, container: dict[str, s
         if options.command:
             return await _run_command(service, sockets, stopped)
         _follow_alone(service)
-        await stopped
+        await (_run_as_sidecar(service, stopped) if options.mode == FILE else stopped)
         return 0
 
 
@@ -75,6 +77,14 @@ def _follow_alone(service: Service) -> None:
         feed.settings.app_id,
         feed.settings.app_id,
     )
+
+
+async def _run_as_sidecar(service: Service, stopped: asyncio.Future[int]) -> None:
+    keeper = asyncio.create_task(FileKeeper(service, os.getpid()).run())
+    stopped.add_done_callback(lambda _: keeper.cancel())
+    await asyncio.wait([keeper])
+    if not keeper.cancelled():
+        keeper.result()
 
 
 async def _run_command(service: Service, sockets: list[int], stopped: asyncio.Future[int]) -> int:
@@ -112,6 +122,8 @@ def _keep_current(service: Service, command: Command) -> Coroutine[Any, Any, Non
     feed, options, holding = service.feed, service.options, command.current.holding
     if options.replaces:
         return Replacer(service, command).run()
+    if options.mode == FILE:
+        return FileKeeper(service, command.pid).run()
     if options.mode != HOT:
         return Reloader(options, feed, command, service.instances, service.health).run()
     service.instances.command_pid = command.pid

@@ -23,7 +23,7 @@ from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.health import Health
 from runtime_watcher.supervisor.holding import Holding
 from runtime_watcher.supervisor.instances import Instances
-from runtime_watcher.supervisor.options import HOT, LIBRARY, Options
+from runtime_watcher.supervisor.options import FILE, HOT, LIBRARY, Options
 from runtime_watcher.supervisor.reporter import Reporter
 from runtime_watcher.supervisor.roster import Roster
 from runtime_watcher.supervisor.writer import Writer
@@ -36,7 +36,7 @@ class Service:
         self, settings: Settings, options: Options, container: Mapping[str, str], address: Address
     ) -> None:
         # With no process of the application's there is no instance, and so no canary.
-        self.has_instances = bool(options.command) or options.mode == LIBRARY
+        self.has_instances = bool(options.command) or options.mode in (LIBRARY, FILE)
         self.options = options
         self.feed = Feed(settings)
         self.children = Children()
@@ -44,7 +44,7 @@ class Service:
         self.environment = Environment(container, address, hook)
         self.instances = Instances(options)
         self.health = Health(options, self.children, self.environment)
-        self.reporter = Reporter(self.feed, self.instances, self.health)
+        self.reporter = Reporter(self.feed, self.instances, self.health, options)
         self.writer = Writer(self.feed)
         self.agents = Agents(
             self.feed, self.environment, self.instances, self.reporter, self.writer, options.assume
