@@ -11,6 +11,8 @@ class Schedule(WaitingChange):
         HOLDING = "holding"
         DONE = "done"
         CANCELLED = "cancelled"
+        # It was set for a while, and somebody chose that it stays.
+        KEPT = "kept"
         FAILED = "failed"
 
     state = models.CharField(max_length=16, choices=State, default=State.PENDING, db_index=True)
@@ -18,7 +20,7 @@ class Schedule(WaitingChange):
     until = models.DateTimeField(null=True)
     # When the sweep next has work here; None once it has ended.
     due_at = models.DateTimeField(null=True, db_index=True)
-    # While holding: the sealed change set that puts the old values back.
+    # The sealed change set that puts the old values back: while holding, or if that has failed.
     undo = models.TextField(blank=True)
     # The protected applications that have approved it, and so its undoing too.
     approved = ArrayField(ObjectIdField(), default=list)
@@ -28,3 +30,10 @@ class Schedule(WaitingChange):
     class Meta:
         app_label = "schedules"
         db_table = "hyac_schedules"
+        indexes = [models.Index(fields=["application", "state"], name="schedules_by_state")]
+
+    def finish(self, state: State, note: str) -> None:
+        self.state, self.note, self.due_at = state, note, None
+        if state != self.State.FAILED:
+            self.undo = ""
+        self.save()

@@ -13,14 +13,20 @@ from applications.actors import Actor
 from applications.errors import Refusal
 from envvars.models import Schedule
 from envvars.schedules import service
+from envvars.values.state import State
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form, LocalTimeField, ReasonField, SecondsField
 from envvars.web.panel.paging import Paged
 from envvars.web.panel.views import ApplicationPage
-from envvars.writing import waiting
+from envvars.writing import notices, upcoming, waiting
 
 _ATTENTION_LINES = 20
 _OVERDUE = timedelta(seconds=30)
+_STOPS = {"end": service.end_now, "keep": service.keep}
+_ADVICE = {
+    "scheduled": "Cancel it, or it replaces what is set before then.",
+    "temporary": "Only a new value, or keeping it for good, stops the old one from returning.",
+}
 
 
 class TimingForm(Form):
@@ -52,16 +58,14 @@ class Stop(ApplicationPage):
     permission = Permission.WRITE
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form, stop = (
-            StopForm(request.POST),
-            service.end_now if "end" in request.POST else service.cancel,
-        )
+        form = StopForm(request.POST)
+        stop = next((way for name, way in _STOPS.items() if name in request.POST), service.cancel)
         reason = form.cleaned_data["reason"] if form.is_valid() else ""
         try:
             schedule = stop(self.actor, self.app_id, self.kwargs["schedule_id"], reason)
         except Refusal as refusal:
             return self.refused(refusal, self.url("schedules"))
-        return self.done(f"The schedule is {schedule.state}.", self.url("schedules"))
+        return self.done(schedule.note or "The old values are back.", self.url("schedules"))
 
 
 def _create(publication: registry.Publication, fields: dict[str, Any]) -> tuple[str, str]:
@@ -79,11 +83,23 @@ def _create(publication: registry.Publication, fields: dict[str, Any]) -> tuple[
     return "It is scheduled once it is approved.", reverse("admin:proposals", args=[app_id])
 
 
+@notices.source
+def _notices(state: State) -> Iterator[notices.Notice]:
+    for each in upcoming.schedules(state):
+        yield notices.Notice(
+            each.keys,
+            each.mark,
+            f"{each.text} {_ADVICE[each.mark]}" if each.due_at else each.text,
+            temporary=each.mark == "temporary",
+            silent_for=("schedule", "expiry"),
+        )
+
+
 def _troubled(actor: Actor) -> Iterator[registry.Attention]:
     now = timezone.now()
     recent = Q(at__gt=now - timedelta(days=7)) | Q(until__gt=now - timedelta(days=7))
     found = Schedule.objects.filter(
-        Q(recent, state=Schedule.State.FAILED) | Q(due_at__lt=now - _OVERDUE)
+        Q(recent | Q(undo__gt=""), state=Schedule.State.FAILED) | Q(due_at__lt=now - _OVERDUE)
     )
     found = access.within(actor, found).select_related("application").order_by("-at")
     for schedule in found[:_ATTENTION_LINES]:

@@ -75,8 +75,15 @@ class ScheduleViewSet(ViewSet):
     @extend_schema(request=ReasonSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, app_id: str, schedule_id: str) -> Response:
-        """A pending change never happens. A value that is set for a while stays for good."""
+        """A pending change never happens. 409 if it has started meanwhile."""
         schedule = service.cancel(self.actor, app_id, schedule_id, **self.body(ReasonSerializer))
+        return Response(ScheduleSerializer(schedule).data)
+
+    @extend_schema(request=ReasonSerializer)
+    @action(detail=True, methods=["post"])
+    def keep(self, request: Request, app_id: str, schedule_id: str) -> Response:
+        """The values that are set for a while stay for good."""
+        schedule = service.keep(self.actor, app_id, schedule_id, **self.body(ReasonSerializer))
         return Response(ScheduleSerializer(schedule).data)
 
     @extend_schema(request=ReasonSerializer)

@@ -10,16 +10,16 @@ from django.utils import timezone
 from applications import audit
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid, Refusal, Unavailable
+from applications.models import AuditEntry
 from applications.mongo import database
 from envvars.models import Revision, Schedule
-from envvars.values.changes import ChangeSet, Definition
+from envvars.schedules import holding
+from envvars.values.changes import ChangeSet, listed
 from envvars.values.state import State
-from envvars.writing import outbox, proposal_reveals, waiting
+from envvars.writing import managed_keys, outbox, proposal_reveals, waiting
 from envvars.writing.commit import commit, writable
-from envvars.writing.conflicts import changed_since
+from envvars.writing.effects import attached_to
 from envvars.writing.outcome import Outcome
-
-Targets = dict[str, Definition | None]
 
 
 def due() -> list[Any]:
@@ -28,15 +28,17 @@ def due() -> list[Any]:
 
 
 def run(pk: Any) -> None:
-    """Take the schedule's next step if it is still due, with its author's rights of now."""
+    """Take the schedule's next step if it is still due."""
 
     def still_due() -> Schedule | None:
         return Schedule.objects.filter(pk=pk, due_at__lte=timezone.now()).first()
 
     def step() -> None:
-        if schedule := still_due():
-            act = begin if schedule.state == Schedule.State.PENDING else put_back
-            act(waiting.author(schedule), schedule)
+        schedule = still_due()
+        if schedule and schedule.state == Schedule.State.PENDING:
+            begin(waiting.author(schedule), schedule)
+        elif schedule:
+            put_back(_author_or_server(schedule), schedule)
 
     def fail(refusal: Refusal) -> None:
         if schedule := still_due():
@@ -55,13 +57,17 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
         raise Conflict("Its whole time passed while no background worker was running.")
     state = writable(actor, schedule.application.app_id)
     change_set = state.vault.open_change_set(schedule.change_set)
-    old: Targets = {
+    old: holding.Targets = {
         key: state.contents.own.get(key) for key in (*change_set.set, *change_set.unset)
     }
     _check_uncovered(state, change_set, schedule.created_at)
-    old |= _take_over(state, set(old))
+    old |= holding.take_over(state, change_set)
 
-    outcome = _commit(actor, schedule, change_set)
+    schedule.note = _managed(state, change_set)
+    outcome = commit(actor, state.application.app_id, change_set, approved=schedule.approved)
+    if outcome.proposal:
+        # Raising drops that proposal, which could be approved at any time and for good.
+        raise Conflict("It reaches an application that has been protected since. Propose it anew.")
     schedule.revision = outcome.revision
     proposal_reveals.record_for_started(schedule, outcome.revision, actor.origin)
     if schedule.until:
@@ -69,24 +75,41 @@ def begin(actor: Actor, schedule: Schedule) -> Outcome:
         schedule.undo = state.vault.seal_change_set(ChangeSet.reaching(old.items()))
         schedule.save()
     else:
-        finish(schedule, Schedule.State.DONE, "")
+        schedule.finish(Schedule.State.DONE, schedule.note)
     return outcome
 
 
 def put_back(actor: Actor, schedule: Schedule) -> None:
-    state = writable(actor, schedule.application.app_id)
-    held, changed = _held(state, schedule)
+    """It was allowed with the change, so no later role, review or archiving stands in its way."""
+    actor, application = replace(actor, is_superuser=True, scope=""), schedule.application
+    state = writable(actor, application.app_id, even_archived=True)
+    held, replaced = holding.way_back(state, schedule)
     reason = f"The time of revision {schedule.revision} is up"
     change_set = replace(ChangeSet.reaching(held.items()), reason=reason, kind="expiry")
     _check_uncovered(state, change_set, schedule.at)
-    _commit(actor, schedule, change_set)
-    left = f"Left alone, as changed since: {', '.join(changed)}." if changed else ""
-    finish(schedule, Schedule.State.DONE, left)
+    managed = _managed(state, change_set)
+    reached = [each.pk for each in (application, *attached_to(application))]
+    try:
+        commit(actor, application.app_id, change_set, approved=reached, even_archived=True)
+    except Invalid as refusal:
+        raise Conflict(_cause(schedule, refusal)) from None
+    left = f"Left alone, as changed since: {listed(replaced)}." if replaced else ""
+    schedule.finish(Schedule.State.DONE, f"{left} {managed}".strip())
 
 
-def finish(schedule: Schedule, state: Schedule.State, note: str) -> None:
-    schedule.state, schedule.note, schedule.due_at, schedule.undo = state, note, None, ""
-    schedule.save()
+def _managed(state: State, change_set: ChangeSet) -> str:
+    """What `commit` will leave out, for a rotation that was made while the schedule waited."""
+    return " ".join(managed_keys.warnings(managed_keys.guard(state, change_set)[1]))
+
+
+def _author_or_server(schedule: Schedule) -> Actor:
+    """Nothing is written in the name of a token or an account that has ended."""
+    try:
+        return waiting.author(schedule)
+    except Unavailable:
+        raise
+    except Refusal:
+        return Actor.system("schedules")
 
 
 def record(
@@ -107,14 +130,17 @@ def record(
 def _fail(schedule: Schedule, refusal: Refusal) -> None:
     pending = schedule.state == Schedule.State.PENDING
     what = "It was not applied." if pending else "The old values were not put back."
-    cause = refusal.detail
-    if schedule.application.is_group and isinstance(refusal, Invalid):
-        # The refusal names the author's applications, and everybody in the group reads the note.
-        cause = "It would break the group or an attached application. A dry run shows which."
-    finish(schedule, Schedule.State.FAILED, f"{what} {cause}")
+    schedule.finish(Schedule.State.FAILED, f"{what} {_cause(schedule, refusal)}")
     record(Actor.system("schedules"), "schedule.fail", schedule, schedule.note)
     detail = {"schedule": str(schedule.pk), "keys": schedule.keys, "reason": schedule.note}
     outbox.announce(schedule.application, "schedule.failed", actor=schedule.author, **detail)
+
+
+def _cause(schedule: Schedule, refusal: Refusal) -> str:
+    if schedule.application.is_group and isinstance(refusal, Invalid):
+        # The refusal names attached applications, and everybody in the group reads the note.
+        return "It would break the group or an attached application. A dry run shows which."
+    return refusal.detail
 
 
 def _check_uncovered(state: State, change_set: ChangeSet, since: datetime) -> None:
@@ -122,40 +148,9 @@ def _check_uncovered(state: State, change_set: ChangeSet, since: datetime) -> No
     hiding = change_set.unset & state.contents.own.keys()
     if not (state.application.protected and hiding and state.head.groups):
         return
+    protections = AuditEntry.objects.filter(application_pk=state.head.pk, action="protection.set")
+    since = max([since, *protections.values_list("time", flat=True)])
     later = Revision.objects.filter(application_id__in=state.head.groups, time__gt=since)
     if revision := later.filter(keys__overlap=sorted(hiding)).only("keys").first():
         keys = ", ".join(sorted(hiding.intersection(revision.keys)))
         raise Conflict(f"A group changed what is behind {keys} unreviewed. Propose the deletion.")
-
-
-def _commit(actor: Actor, schedule: Schedule, change_set: ChangeSet) -> Outcome:
-    app_id = schedule.application.app_id
-    outcome = commit(actor, app_id, change_set, approved=schedule.approved)
-    if outcome.proposal:
-        # Raising drops that proposal, which could be approved at any time and for good.
-        raise Conflict("It reaches an application that has been protected since. Propose it anew.")
-    return outcome
-
-
-def _held(state: State, schedule: Schedule) -> tuple[Targets, list[str]]:
-    """The old definitions of the keys that nobody has changed since, and the other keys."""
-    undo = state.vault.open_change_set(schedule.undo)
-    old: Targets = dict.fromkeys(undo.unset)
-    old |= {key: edit.on(Definition("")) for key, edit in undo.set.items()}
-    changed = changed_since(state, schedule.revision or 0, old)
-    return {key: old[key] for key in old if key not in changed}, sorted(changed)
-
-
-def _take_over(state: State, keys: set[str]) -> Targets:
-    """Take these keys from schedules that hold them, so that what returns is the lasting value."""
-    taken: Targets = {}
-    holders = Schedule.objects.filter(application=state.application, state=Schedule.State.HOLDING)
-    for holder in holders.filter(keys__overlap=sorted(keys)):
-        held, _ = _held(state, holder)
-        taken |= {key: held.pop(key) for key in keys & held.keys()}
-        if held:
-            holder.undo = state.vault.seal_change_set(ChangeSet.reaching(held.items()))
-            holder.save()
-        else:
-            finish(holder, Schedule.State.DONE, "A later schedule took its keys over.")
-    return taken

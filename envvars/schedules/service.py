@@ -1,4 +1,4 @@
-"""Making and cancelling schedules."""
+"""Making, cancelling, keeping and ending schedules."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -97,9 +97,11 @@ def create(
             return None, outcome
 
         kept = replace(change_set, base_revision=None, kind="schedule")
-        at, seconds = timing.at or timezone.now(), timing.duration_seconds
+        now = timezone.now()
+        at, seconds = timing.at or now, timing.duration_seconds
         schedule = Schedule.objects.create(
             **waiting.fields(actor, kept, planned[0]),
+            created_at=now,
             at=at,
             due_at=at,
             until=at + timedelta(seconds=seconds) if seconds else None,
@@ -108,41 +110,71 @@ def create(
         )
         running.record(actor, "schedule.create", schedule, schedule.reason, batch)
         batch.send()
-        return schedule, None if timing.at else running.begin(actor, schedule)
+        if timing.at:
+            return schedule, None
+        return schedule, replace(running.begin(actor, schedule), warnings=outcome.warnings)
 
     return database.transact(work)
 
 
 def cancel(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
-    """A pending change never happens. A value that is set for a while stays for good."""
+    """A pending change never happens. One that has started meanwhile is refused."""
 
     def work() -> Schedule:
-        application = access.authorize(actor, app_id, Permission.WRITE)
-        schedule = waiting.pick(of(application), schedule_id)
+        schedule = _pick(actor, app_id, schedule_id)
         if not schedule.due_at:
             raise Conflict(f"The schedule is already {schedule.state}.")
-        if schedule.state == Schedule.State.HOLDING and schedule.approved:
+        note = f"Cancelled by {actor.name}."
+        if schedule.state == Schedule.State.HOLDING:
+            if schedule.at > schedule.created_at:
+                raise Conflict(
+                    "The schedule has started, so it was not cancelled. "
+                    "End it now, keep it for good, or wait until the old values return."
+                )
+            # It was never pending, so this can only be how release 0.1 asks to keep it.
             _check_may_keep(actor, schedule, reason)
-        running.finish(schedule, Schedule.State.CANCELLED, f"Cancelled by {actor.name}.")
+            note += " Its values stay for good."
+        schedule.finish(Schedule.State.CANCELLED, note)
         running.record(actor, "schedule.cancel", schedule, reason)
         return schedule
 
     return database.transact(work)
 
 
-def end_now(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
-    """Put the old values back before the time is up."""
+def keep(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
+    """The values that are set for a while stay for good."""
 
     def work() -> Schedule:
-        application = access.authorize(actor, app_id, Permission.WRITE)
-        schedule = waiting.pick(of(application), schedule_id)
-        if schedule.state != Schedule.State.HOLDING:
-            raise Conflict(f"The schedule is {schedule.state}, so it holds no values.")
-        running.record(actor, "schedule.end", schedule, reason)
-        running.put_back(actor, schedule)
+        schedule = _pick_holding(actor, app_id, schedule_id)
+        _check_may_keep(actor, schedule, reason)
+        schedule.finish(Schedule.State.KEPT, f"Kept for good by {actor.name}.")
+        running.record(actor, "schedule.keep", schedule, reason)
         return schedule
 
     return database.transact(work)
+
+
+def end_now(actor: Actor, app_id: str, schedule_id: str, reason: str = "") -> Schedule:
+    """Put the old values back before the time is up, or after that has failed."""
+
+    def work() -> Schedule:
+        schedule = _pick_holding(actor, app_id, schedule_id)
+        running.put_back(actor, schedule)
+        running.record(actor, "schedule.end", schedule, reason)
+        return schedule
+
+    return database.transact(work)
+
+
+def _pick(actor: Actor, app_id: str, schedule_id: str) -> Schedule:
+    return waiting.pick(of(access.authorize(actor, app_id, Permission.WRITE)), schedule_id)
+
+
+def _pick_holding(actor: Actor, app_id: str, schedule_id: str) -> Schedule:
+    schedule = _pick(actor, app_id, schedule_id)
+    if not schedule.undo:
+        raise Conflict(f"The schedule is {schedule.state}, so it holds no values.")
+    return schedule
 
 
 def _request_key(
@@ -179,6 +211,8 @@ def _check_room(application: Application, change_set: ChangeSet) -> None:
         raise Invalid({"set": "there is nothing to schedule"})
     if change_set.prune or change_set.attach or change_set.detach:
         raise Invalid({"set": "a schedule can only set and unset the keys that it names"})
+    # Or schedules that are made at once would each miss the others, and pass the limit together.
+    database.hold(application)
     if of(application).filter(due_at__isnull=False).count() >= MAX_WAITING:
         raise Conflict(f"{application} has {MAX_WAITING} schedules waiting. Cancel some first.")
 

@@ -28,9 +28,18 @@ def list_schedules(
 def cancel(
     schedule: str, app_id: options.AppId, reason: options.Reason = "", as_json: options.Json = False
 ) -> None:
-    """Drop a pending change, or keep for good a value that is set for a while."""
+    """Drop a change that has not started."""
     answer = Client().post(app_route(app_id, "schedules", schedule, "cancel"), {"reason": reason})
-    output.result(answer, "Cancelled. The variables stay as they are now.", as_json)
+    output.result(answer, answer["note"], as_json)
+
+
+@app.command()
+def keep(
+    schedule: str, app_id: options.AppId, reason: options.Reason = "", as_json: options.Json = False
+) -> None:
+    """Keep for good the values that are set for a while."""
+    answer = Client().post(app_route(app_id, "schedules", schedule, "keep"), {"reason": reason})
+    output.result(answer, answer["note"], as_json)
 
 
 @app.command()

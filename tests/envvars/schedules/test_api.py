@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -7,29 +6,8 @@ from django.utils import timezone
 from applications.models import AuditEntry
 from envvars.models import Schedule
 from envvars.reviews.protection import set_protection
-from envvars.schedules.tasks import sweep
+from tests.envvars.schedules.making import SCHEDULES, schedule
 from tests.fixtures import SHOP, plain, published, snapshot
-
-SCHEDULES = f"{SHOP}/schedules/"
-
-
-@pytest.fixture
-def pass_minutes(monkeypatch):
-    """Move the clock on, and sweep."""
-
-    def move(minutes, sweeps=1):
-        later = timezone.now() + timedelta(minutes=minutes)
-        monkeypatch.setattr(timezone, "now", lambda: later)
-        with ThreadPoolExecutor(sweeps) as pool:
-            list(pool.map(lambda _: sweep(), range(sweeps)))
-
-    return move
-
-
-def schedule(caller, values, in_minutes=None, for_minutes=None, **more):
-    at = in_minutes and (timezone.now() + timedelta(minutes=in_minutes)).isoformat()
-    body = {"set": values, "at": at, "duration_seconds": for_minutes and 60 * for_minutes}
-    return caller.post(SCHEDULES, {**body, **more})
 
 
 def test_a_change_is_applied_at_its_time_once_however_many_sweep(editor, pass_minutes):
@@ -107,7 +85,7 @@ def test_a_window_that_passed_with_no_worker_is_not_applied_late(editor, pass_mi
     assert (snapshot().revision, Schedule.objects.get().state) == (0, "failed")
 
 
-def test_cancelling_drops_a_pending_change_and_keeps_a_brief_value(editor, pass_minutes):
+def test_cancelling_drops_what_is_pending_and_keeps_what_never_was(editor, pass_minutes):
     pending = schedule(editor, {"A": "1"}, in_minutes=10).json()["id"]
     holding = schedule(editor, {"B": "1"}, for_minutes=10).json()["id"]
 

@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from envvars.models import Schedule
+from envvars.schedules.tasks import sweep
+from tests.envvars.schedules.making import schedule
 from tests.support.panel import log_in, review_file
 
 
@@ -23,3 +25,17 @@ def test_a_time_is_typed_and_shown_in_the_operators_zone(new_page, server, edito
     assert Schedule.objects.get().at == datetime.fromisoformat(f"{day}T00:00Z")
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("main")).to_contain_text("Cancelled by ed")
+
+
+def test_cancel_on_a_page_left_open_does_not_keep_the_value(tab_of, editor):
+    schedule(editor, {"A": "brief"}, in_minutes=5, for_minutes=10)
+    page = tab_of(editor, "/admin/applications/shop/schedules/")
+    Schedule.objects.update(due_at=datetime.now(UTC))
+    sweep()
+
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("main")).to_contain_text("has started, so it was not cancelled")
+    assert Schedule.objects.get().state == "holding"
+
+    page.get_by_role("button", name="Keep for good").click()
+    expect(page.locator("main")).to_contain_text("Kept for good by ed")

@@ -100,6 +100,7 @@ API = [
     ("get", f"{A}/schedules/{{schedule_id}}/", VIEWERS),
     ("post", f"{A}/schedules/{{schedule_id}}/cancel/", WRITERS),
     ("post", f"{A}/schedules/{{schedule_id}}/end/", WRITERS),
+    ("post", f"{A}/schedules/{{schedule_id}}/keep/", WRITERS),
     ("get", f"{A}/rotations/", VIEWERS),
     ("post", f"{A}/rotations/", OWNERS),
     ("get", f"{ROTATION}/", VIEWERS),

@@ -1,0 +1,160 @@
+"""A temporary value never stays for good by accident."""
+
+import pytest
+
+from applications.models import AuditEntry
+from envvars.models import Schedule
+from envvars.offboarding.service import offboard
+from envvars.reviews.protection import set_protection
+from envvars.values.changes import Edit
+from envvars.writing import lifecycle, upcoming
+from tests.envvars.schedules.making import SCHEDULES, schedule
+from tests.fixtures import SHOP, plain, published
+
+
+@pytest.fixture
+def held(editor):
+    """LEVEL is `debug` for 30 minutes, and then `info` again. Gives the schedule's route."""
+    editor.write(LEVEL=plain("info"))
+    return f"{SCHEDULES}{schedule(editor, {'LEVEL': 'debug'}, for_minutes=30).json()['id']}/"
+
+
+@pytest.mark.parametrize("edit", [{"description": "How much"}, {"secret": True}, {"local": True}])
+def test_an_edit_that_gives_no_new_value_is_kept_and_the_value_returns(editor, held, edit):
+    editor.write(LEVEL=Edit(**edit))
+
+    assert editor.post(f"{held}end/").json()["note"] == ""
+
+    assert published() == {"LEVEL": "info"}
+    assert editor.get(f"{SHOP}/variables/LEVEL/").json().items() >= edit.items()
+
+
+def test_showing_a_temporary_value_does_not_show_the_old_secret(editor, viewer, pass_minutes):
+    editor.write(A="hunter2")
+    schedule(editor, {"A": "123"}, for_minutes=5)
+    editor.write(A=Edit(secret=False, type="integer"))
+
+    pass_minutes(6)
+
+    assert published() == {"A": "hunter2"}
+    assert viewer.get(f"{SHOP}/variables/A/").json()["value"] is None
+
+
+def test_a_reverted_hotfix_does_not_make_it_stay(editor, held, pass_minutes):
+    hotfix = editor.write(LEVEL="warning")
+    editor.post(f"{SHOP}/revisions/{hotfix.revision}/revert/")
+
+    pass_minutes(31)
+
+    assert published() == {"LEVEL": "info"}
+
+
+def test_a_scheduled_description_does_not_take_the_value_over(editor, held, pass_minutes):
+    assert schedule(editor, {"LEVEL": {"description": "Loudness"}}, in_minutes=5).status_code == 201
+
+    pass_minutes(6)
+    pass_minutes(30)
+
+    assert published() == {"LEVEL": "info"}
+
+
+def test_an_overtaken_schedule_does_not_end_a_later_one_of_the_same_value(
+    editor, held, pass_minutes
+):
+    editor.write(LEVEL="warning")
+    schedule(editor, {"LEVEL": "debug"}, for_minutes=60)
+
+    pass_minutes(31)
+    assert published() == {"LEVEL": "debug"}
+    pass_minutes(30)
+    assert published() == {"LEVEL": "warning"}
+
+
+@pytest.mark.parametrize(
+    ("event", "actor"),
+    [("review", "ed"), ("role", "ed"), ("archive", "ed"), ("offboarding", "schedules")],
+)
+def test_the_return_happens_whatever_came_between(root, held, pass_minutes, event, actor):
+    {
+        "review": lambda: set_protection(root.actor, "shop", True),
+        "role": lambda: root.delete(f"{SHOP}/members/ed/"),
+        "archive": lambda: lifecycle.archive(root.actor, "shop"),
+        "offboarding": lambda: offboard(root.actor, "ed"),
+    }[event]()
+
+    pass_minutes(31)
+
+    lifecycle.restore(root.actor, "shop")
+    assert published() == {"LEVEL": "info"}
+    assert root.get(f"{SHOP}/revisions/3/").json()["actor"] == actor
+
+
+def test_a_groups_change_from_before_the_protection_does_not_stop_it(root, group, pass_minutes):
+    schedule(root, {"A": "brief"}, for_minutes=10)
+    root.write("shared", A="lasting")
+    set_protection(root.actor, "shop", True)
+
+    pass_minutes(11)
+
+    assert published() == {"A": "lasting"}
+
+
+def test_a_return_that_failed_stays_marked_and_can_be_made_later(editor, shop, pass_minutes):
+    made = schedule(editor, {"A": "brief"}, for_minutes=10).json()["id"]
+    editor.write(URL=plain("${A}", template=True))
+    pass_minutes(11)
+    assert Schedule.objects.get().state == "failed"
+    assert [(each.mark, each.keys) for each in upcoming.of(shop)] == [("temporary", ["A"])]
+
+    editor.write(unset=["URL"])
+
+    assert editor.post(f"{SCHEDULES}{made}/end/").json()["state"] == "done"
+    assert (published(), upcoming.of(shop)) == ({}, [])
+
+
+def test_cancelling_what_has_started_meanwhile_is_refused(editor, pass_minutes):
+    made = schedule(editor, {"A": "brief"}, in_minutes=5, for_minutes=10).json()["id"]
+    pass_minutes(6)
+
+    answer = editor.post(f"{SCHEDULES}{made}/cancel/")
+
+    assert (answer.status_code, "has started" in answer.json()["detail"]) == (409, True)
+    pass_minutes(10)
+    assert published() == {}
+
+
+def test_keeping_has_its_own_request_and_word(editor, held, pass_minutes):
+    pending = schedule(editor, {"B": "1"}, in_minutes=60).json()["id"]
+    assert editor.post(f"{SCHEDULES}{pending}/keep/").status_code == 409
+
+    assert editor.post(f"{held}keep/").json()["state"] == "kept"
+
+    pass_minutes(31)
+    assert published() == {"LEVEL": "debug"}
+    assert AuditEntry.objects.get(action="schedule.keep").keys == ["LEVEL"]
+
+
+def test_a_change_of_a_scheduled_or_temporary_key_is_warned_of(editor, held):
+    later = schedule(editor, {"C": "hunter2"}, in_minutes=10).json()["id"]
+    hotfix = {"set": {"C": "fix", "LEVEL": "warning", "OTHER": "1"}, "dry_run": True}
+
+    first, second = sorted(editor.post(f"{SHOP}/changes/", hotfix).json()["warnings"])
+
+    assert first.startswith(f"C: Schedule {later} of ed changes this at 20")
+    assert second.startswith("LEVEL: Schedule")
+    assert "UTC" in second
+    editor.write(LEVEL="warning")
+    assert editor.write(LEVEL="error").warnings == []
+
+
+def test_waiting_changes_are_found_by_key_and_by_author(root, editor, shop, held):
+    schedule(root, {"B": "1"}, in_minutes=10)
+    set_protection(root.actor, "shop", True)
+    editor.write(C="1")
+
+    def marks(found):
+        return sorted((each.mark, *each.keys) for each in found)
+
+    assert marks(upcoming.of(shop, ["B", "C"])) == [("proposed", "C"), ("scheduled", "B")]
+    theirs = upcoming.by_author(editor.actor.user_id)
+    assert marks(theirs) == [("proposed", "C"), ("temporary", "LEVEL")]
