@@ -3,6 +3,8 @@ from django.utils import timezone
 
 from applications.models import Application
 
+MAX_NAME_LENGTH = 100
+
 
 class Webhook(models.Model):
     class Format(models.TextChoices):
@@ -10,6 +12,8 @@ class Webhook(models.Model):
         SLACK = "slack", "Slack"
 
     application = models.ForeignKey(Application, models.CASCADE, related_name="webhooks")
+    # Tells apart two of one host, such as Slack's.
+    name = models.CharField(max_length=MAX_NAME_LENGTH, null=True)
     format = models.CharField(max_length=16, choices=Format)
     # The URL is sealed like the secret, because for Slack it is the credential.
     host = models.CharField(max_length=300)
@@ -22,6 +26,11 @@ class Webhook(models.Model):
     class Meta:
         app_label = "webhooks"
         db_table = "hyac_webhooks"
+
+    @property
+    def label(self) -> str:
+        """With no name, the end of its id tells it from others."""
+        return f"{self.host} ({self.name or str(self.pk)[-6:]})"
 
 
 class Message(models.Model):

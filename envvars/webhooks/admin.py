@@ -11,9 +11,10 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from envvars.models import Message, Webhook
+from envvars.models.webhook import MAX_NAME_LENGTH
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form
-from envvars.web.panel.views import ApplicationPage, FormPage
+from envvars.web.panel.views import ApplicationPage, CreatePage
 from envvars.webhooks import service
 from envvars.writing import waiting
 
@@ -29,9 +30,13 @@ class WebhookForm(Form):
         help_text="Only its host is shown again.",
     )
     format = forms.ChoiceField(choices=Webhook.Format.choices)
+    name = forms.CharField(
+        max_length=MAX_NAME_LENGTH, required=False, help_text="Such as the channel that it goes to."
+    )
 
 
-class Webhooks(FormPage, ApplicationPage):
+class Webhooks(CreatePage, ApplicationPage):
+    thing = "webhook"
     template_name = "webhooks/list.html"
     permission = Permission.MANAGE
     tab = "webhooks"
@@ -41,7 +46,9 @@ class Webhooks(FormPage, ApplicationPage):
         return {"webhooks": service.of(self.actor, self.app_id)}
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
-        _, secret = service.create(self.actor, self.app_id, fields["url"], fields["format"])
+        _, secret = service.create(
+            self.actor, self.app_id, fields["url"], fields["format"], fields["name"]
+        )
         return self.render(secret=secret)
 
 
@@ -80,7 +87,7 @@ def _failing(actor: Actor) -> Iterator[registry.Attention]:
     for webhook in found.select_related("application")[:_ATTENTION_LINES]:
         app_id = webhook.application.app_id
         url = reverse("admin:webhook", args=[app_id, webhook.pk])
-        yield registry.Attention(f"A webhook to {webhook.host} is failing", url, app_id)
+        yield registry.Attention(f"A webhook to {webhook.label} is failing", url, app_id)
 
 
 registry.page("applications/<app_id>/webhooks/", Webhooks, "webhooks")

@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from envvars.models import Message, Webhook
+from envvars.models.webhook import MAX_NAME_LENGTH
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.parsing import Input
 from envvars.webhooks import service
@@ -14,6 +15,7 @@ from envvars.webhooks import service
 
 class WebhookSerializer(serializers.Serializer[Any]):
     id = serializers.CharField()
+    name = serializers.CharField(allow_null=True)
     host = serializers.CharField(help_text="The rest of the URL is kept secret.")
     format = serializers.ChoiceField(Webhook.Format.values)
     created_at = serializers.DateTimeField()
@@ -26,6 +28,13 @@ class MadeWebhookSerializer(WebhookSerializer):
 class NewWebhookSerializer(Input):
     url = serializers.CharField()
     format = serializers.ChoiceField(Webhook.Format.values, default="json")
+    name = serializers.CharField(max_length=MAX_NAME_LENGTH, default="", allow_blank=True)
+
+
+class AttemptSerializer(serializers.Serializer[Any]):
+    time = serializers.DateTimeField()
+    status = serializers.IntegerField(allow_null=True)
+    error = serializers.CharField()
 
 
 class MessageSerializer(serializers.Serializer[Any]):
@@ -35,7 +44,7 @@ class MessageSerializer(serializers.Serializer[Any]):
     state = serializers.ChoiceField(Message.State.values)
     created_at = serializers.DateTimeField()
     due_at = serializers.DateTimeField(allow_null=True)
-    attempts = serializers.ListField(child=serializers.DictField())
+    attempts = AttemptSerializer(many=True)
 
 
 class WebhookViewSet(ViewSet):
@@ -48,7 +57,9 @@ class WebhookViewSet(ViewSet):
     @extend_schema(request=NewWebhookSerializer, responses={201: MadeWebhookSerializer})
     def create(self, request: Request, app_id: str) -> Response:
         body = self.body(NewWebhookSerializer)
-        webhook, secret = service.create(self.actor, app_id, body["url"], body["format"])
+        webhook, secret = service.create(
+            self.actor, app_id, body["url"], body["format"], body["name"]
+        )
         return Response({**WebhookSerializer(webhook).data, "secret": secret}, status=201)
 
     def destroy(self, request: Request, app_id: str, webhook_id: str) -> Response:

@@ -17,24 +17,15 @@ SECRET_NAME = "HYAC_WEBHOOK_SECRET"
 RETRY_SECONDS = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 CLAIM = timedelta(seconds=3 * sending.TIMEOUT_SECONDS)
 _KEPT_ATTEMPTS = 20
-_MAX_SENDERS = 16
 
 # Each webhook that this process is sending to has one thread, so a slow receiver delays neither
 # other receivers nor the worker's rollout and schedule sweeps.
-_senders: dict[Any, threading.Thread] = {}
-_lock = threading.Lock()
+_senders = sweeping.Threads(most=16)
 
 
 def start_senders() -> list[threading.Thread]:
     due = Message.objects.filter(due_at__lte=timezone.now())
-    webhooks = set(due.order_by().values_list("webhook_id", flat=True).distinct())
-    with _lock:
-        for pk in [pk for pk, thread in _senders.items() if not thread.is_alive()]:
-            del _senders[pk]
-        for pk in list(webhooks - _senders.keys())[: _MAX_SENDERS - len(_senders)]:
-            _senders[pk] = threading.Thread(target=sweeping.each, args=([pk], _send), daemon=True)
-            _senders[pk].start()
-        return list(_senders.values())
+    return _senders.start(due.order_by().values_list("webhook_id", flat=True).distinct(), _send)
 
 
 def _send(webhook_pk: Any) -> None:

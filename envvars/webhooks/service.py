@@ -25,16 +25,21 @@ def of(actor: Actor, app_id: str) -> QuerySet[Webhook]:
     return access.authorize(actor, app_id, Permission.MANAGE).webhooks.order_by("created_at")
 
 
-def create(actor: Actor, app_id: str, url: str, webhook_format: str) -> tuple[Webhook, str]:
+def create(
+    actor: Actor, app_id: str, url: str, webhook_format: str, name: str = ""
+) -> tuple[Webhook, str]:
     """A webhook for the revisions to come, and the only showing of its signing secret."""
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
     def work() -> Webhook:
         state = states.load(access.authorize(actor, app_id, Permission.MANAGE))
+        # Or webhooks that are made at once would each miss the others, and pass the limit.
+        database.hold(state.application)
         if state.application.webhooks.count() >= MAX_WEBHOOKS:
             raise Conflict(f"An application has at most {MAX_WEBHOOKS} webhooks.")
         webhook = Webhook.objects.create(
             application=state.application,
+            name=name or None,
             format=webhook_format,
             host=_host(url),
             sealed_url=state.vault.seal(URL_NAME, url),

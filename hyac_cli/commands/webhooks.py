@@ -15,12 +15,14 @@ def add(
     app_id: options.AppId,
     url: Annotated[str | None, Argument(help="From a prompt or standard input if absent.")] = None,
     slack: Annotated[bool, Option("--slack", help="Send Slack's format.")] = False,
+    name: Annotated[str, Option(help="To tell it from others of the same host.")] = "",
     as_json: options.Json = False,
 ) -> None:
     """Add a webhook, and print its signing secret this once."""
     body = {
         "url": url or assignments.values(["URL"])["URL"],
         "format": "slack" if slack else "json",
+        **({"name": name} if name else {}),
     }
     made = Client().post(app_route(app_id, "webhooks"), body)
     if not as_json:
@@ -35,8 +37,8 @@ def list_webhooks(app_id: options.AppId, as_json: options.Json = False) -> None:
     if as_json:
         output.emit(found)
         return
-    rows = ([webhook["id"], webhook["host"], webhook["format"]] for webhook in found)
-    output.table(["WEBHOOK", "HOST", "FORMAT"], rows, empty="There are no webhooks.")
+    rows = ([w["id"], w["host"], w["format"], w.get("name") or ""] for w in found)
+    output.table(["WEBHOOK", "HOST", "FORMAT", "NAME"], rows, empty="There are no webhooks.")
 
 
 @app.command()
