@@ -6,7 +6,7 @@ import uuid
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from applications import access, audit
+from applications import access, audit, members
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Forbidden, Invalid
@@ -89,7 +89,13 @@ def delete(actor: Actor, app_id: str, reason: str = "") -> None:
         batch = database.Batch()
         batch.delete(COLLECTION, {"_id": app_id})
         audit.record(
-            actor, "application.delete", application, reason=reason, notable=True, batch=batch
+            actor,
+            audit.DELETE,
+            application,
+            reason=reason,
+            notable=True,
+            batch=batch,
+            owners=members.owner_names(application),
         )
         batch.send()
         application.delete()
@@ -132,13 +138,21 @@ def _set_archived(actor: Actor, app_id: str, archived: bool, reason: str) -> App
     return application
 
 
-def _check_may_end(application: Application) -> None:
+def obstacles(application: Application) -> list[str]:
+    """What must be done before it can be archived or deleted."""
+    found = []
     if application.protected:
-        raise Conflict(f"{application} is protected. Lift the protection first.")
+        found.append(f"{application} is protected. Lift the protection first.")
     if application.is_group and (count := len(attached_to(application))):
-        raise Conflict(f"{application} is attached to {count} application(s). Detach it first.")
+        found.append(f"{application} is attached to {count} application(s). Detach it first.")
     if states.load(application).head.candidate:
-        raise Conflict(f"{application} has a rollout under way. Promote or abort it first.")
+        found.append(f"{application} has a rollout under way. Promote or abort it first.")
+    return found
+
+
+def _check_may_end(application: Application) -> None:
+    if found := obstacles(application):
+        raise Conflict(" ".join(found))
 
 
 def _validate(application: Application) -> None:

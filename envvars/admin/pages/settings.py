@@ -11,7 +11,7 @@ from applications.errors import Invalid
 from envvars.admin.pages.applications import DescriptionForm
 from envvars.web.panel.forms import ReasonForm
 from envvars.web.panel.views import ApplicationPage, FormPage
-from envvars.writing import lifecycle
+from envvars.writing import lifecycle, upcoming
 
 
 class OwnerPage(FormPage, ApplicationPage):
@@ -32,13 +32,32 @@ class Settings(OwnerPage):
         return self.done("Saved.", self.url("settings"))
 
 
-class Archive(OwnerPage):
+class EndPage(OwnerPage):
+    """It shows what is in the way in the place of the form."""
+
     template_name = "panel/lifecycle.html"
+
+    def obstacles(self) -> list[str]:
+        return lifecycle.obstacles(self.application)
+
+    def context(self) -> dict[str, Any]:
+        return {"obstacles": self.obstacles(), "upcoming": upcoming.of(self.application)}
+
+
+class Archive(EndPage):
     verb = "Archive"
     consequences = (
         "Its variables can no longer be changed, and its tokens stop working. "
         "Its values and history are kept, and you can restore it at any time."
     )
+    for_upcoming = (
+        "While it is archived, a scheduled change fails at its time, and a proposal cannot be "
+        "approved. A temporary value still returns, and programs get that once it is restored."
+    )
+
+    def obstacles(self) -> list[str]:
+        archived = self.application.archived_at
+        return [f"{self.application} is already archived."] if archived else super().obstacles()
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
         lifecycle.archive(self.actor, self.app_id, **fields)
@@ -53,6 +72,10 @@ class Restore(OwnerPage):
         "Programs that are still running get the current values when they reconnect."
     )
 
+    def context(self) -> dict[str, Any]:
+        archived = self.application.archived_at
+        return {"obstacles": [] if archived else [f"{self.application} is not archived."]}
+
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
         lifecycle.restore(self.actor, self.app_id, **fields)
         return self.done(f"Restored {self.application.name}.", self.url("variables"))
@@ -62,14 +85,14 @@ class DeleteForm(ReasonForm):
     confirmation = forms.CharField(label="Type its id to confirm")
 
 
-class Delete(OwnerPage):
-    template_name = "panel/lifecycle.html"
+class Delete(EndPage):
     form_class = DeleteForm
     verb = "Delete"
     consequences = (
         "Its variables, history, keys and tokens are erased, and this cannot be undone. "
         "Its entries stay in the audit log."
     )
+    for_upcoming = "These are erased too. A running program keeps a temporary value that it has."
 
     def submit(self, fields: dict[str, Any]) -> HttpResponse:
         if fields["confirmation"] != self.app_id:

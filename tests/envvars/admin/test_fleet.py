@@ -76,6 +76,8 @@ def test_archiving_warns_of_live_instances_and_can_be_undone(tab_of, owner, repo
     assert snapshot() is None
 
     page.get_by_role("link", name="Restore").click()
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text("get no more changes")
     page.get_by_role("button", name="Restore").click()
     expect(page.get_by_role("button", name="Add variable")).to_be_visible()
     assert snapshot() is not None
