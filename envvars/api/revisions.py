@@ -1,5 +1,6 @@
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
@@ -7,9 +8,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from applications.models import Application
 from envvars.values import history
 from envvars.web.api.base import ViewSet
 from envvars.web.api.change_sets import OUTCOMES, ChangeSerializer, WriteOptionsSerializer, respond
+from envvars.web.api.pagination import Pages
 from envvars.writing import undo
 
 
@@ -22,6 +25,10 @@ class RevisionSerializer(serializers.Serializer[Any]):
     origin = serializers.CharField()
     reason = serializers.CharField()
     changes = ChangeSerializer(many=True)
+    target = serializers.IntegerField(
+        allow_null=True, help_text="The revision that a rollback returned to, or a revert undid."
+    )
+    change_count = serializers.IntegerField(help_text="Of every key, also with `?key=`.")
 
 
 class TimelineQuery(serializers.Serializer[Any]):
@@ -39,12 +46,19 @@ class RevisionViewSet(ViewSet):
 
     @extend_schema(parameters=[TimelineQuery])
     def list(self, request: Request, app_id: str) -> Response:
-        """Newest first."""
+        """Newest first. Large revisions make a page shorter than `limit`, so follow `next`."""
         application, key = self.application(), self.query(TimelineQuery)["key"]
+        numbers = self._numbers(application, key)
+        if (fitting := history.fitting(application, numbers, key)) < len(numbers):
+            pages = cast(Pages, self.paginator)
+            pages.page_size = pages.max_page_size = fitting
+            numbers = self._numbers(application, key)
+        entries = history.entries(application, numbers, key)
+        return self.get_paginated_response([asdict(entry) for entry in entries])
+
+    def _numbers(self, application: Application, key: str) -> Sequence[int]:
         page = self.paginate_queryset(history.revisions(application, key)) or []
-        return self.get_paginated_response(
-            list(map(asdict, history.entries(application, page, key)))
-        )
+        return [revision.number for revision in page]
 
     def retrieve(self, request: Request, app_id: str, number: int) -> Response:
         return Response(asdict(history.entry(self.application(), number)))

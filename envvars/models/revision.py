@@ -19,6 +19,8 @@ class Revision(AppendOnly):
     time = models.DateTimeField(default=timezone.now, db_index=True)
     # What made it: change, import, rollback, revert, promotion, group, rollout, schedule.
     kind = models.CharField(max_length=16)
+    # The revision that a rollback returned to, or that a revert undid. Null from release 0.1.
+    target = models.IntegerField(null=True)
     actor = models.CharField(max_length=400)
     user_id = models.CharField(max_length=32, blank=True)
     origin = models.CharField(max_length=16)

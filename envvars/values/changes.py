@@ -124,6 +124,8 @@ class ChangeSet:
     # Refuse if a key that this touches has changed since that revision.
     base_revision: int | None = None
     kind: str = "change"
+    # The revision that a rollback returns to, or that a revert undoes.
+    target: int | None = None
 
     @classmethod
     def reaching(cls, targets: Iterable[tuple[str, Definition | None]]) -> "ChangeSet":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from itertools import accumulate, chain, takewhile
 
 from django.db.models import QuerySet
 
@@ -16,6 +16,9 @@ from envvars.values.changes import Change
 from envvars.values.masking import MaskedChange, mask
 from envvars.values.past_secrets import PastSecrets
 from envvars.values.sealed import Vault
+
+# Some thousands of changes, which take a fraction of a second to unseal.
+PAGE_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,39 @@ class Entry:
     origin: str
     reason: str
     changes: list[MaskedChange]
+    target: int | None
+    # With those that are not shown.
+    change_count: int
 
 
 def revisions(application: Application, key: str = "") -> QuerySet[Revision]:
-    """Newest first. Give a page of them to `entries`."""
+    """Newest first, without their changes. Give the numbers of a page of them to `entries`."""
     found: QuerySet[Revision] = Revision.objects.filter(application=application).order_by("-number")
-    return found.filter(keys__has=key) if key else found
+    return (found.filter(keys__has=key) if key else found).only("number")
 
 
-def entries(application: Application, page: Sequence[Revision], key: str = "") -> list[Entry]:
-    """With `key`, each entry shows only that key's change."""
+def fitting(application: Application, numbers: Sequence[int], key: str = "") -> int:
+    """How many of these, from the newest, fill a page. The first always fits."""
+    size = {"size": {"$bsonSize": {"changes": _changes(key)}}}
+    rows = database.collection(Revision).find(
+        _numbered(application, numbers), size, sort=[("number", -1)], batch_size=10
+    )
+    with rows:
+        totals = accumulate(row["size"] for row in rows)
+        return max(1, len([*takewhile(lambda total: total <= PAGE_BYTES, totals)]))
+
+
+def entries(
+    application: Application, numbers: Sequence[int], key: str = "", most: int | None = None
+) -> list[Entry]:
+    """Newest first. Each shows only the change of `key`, or only its first `most` changes."""
+    changes = _changes(key) if most is None else {"$slice": [_changes(key), most]}
+    wanted: dict[str, object] = {str(f.column): True for f in Revision._meta.concrete_fields}
+    wanted["changes"] = changes
+    query = _numbered(application, numbers)
+    page = list(database.find(Revision, query, projection=wanted, sort=[("number", -1)]))
     vault = vault_of(application)
-    shown = {
-        r.number: [vault.open_change(c) for c in r.changes if not key or c["key"] == key]
-        for r in page
-    }
+    shown = {r.number: [*map(vault.open_change, r.changes)] for r in page}
     past_secrets = PastSecrets(application, chain.from_iterable(shown.values()))
     return [
         Entry(
@@ -56,6 +77,8 @@ def entries(application: Application, page: Sequence[Revision], key: str = "") -
             r.origin,
             r.reason,
             [mask(change, past_secrets.conceals(change, r.number)) for change in shown[r.number]],
+            r.target,
+            len(r.keys),
         )
         for r in page
     ]
@@ -63,7 +86,7 @@ def entries(application: Application, page: Sequence[Revision], key: str = "") -
 
 def entry(application: Application, number: int) -> Entry:
     _check_exists(_head(application), number, first=1)
-    return entries(application, list(revisions(application).filter(number=number)))[0]
+    return entries(application, [number])[0]
 
 
 def diff(application: Application, start: int, end: int) -> list[MaskedChange]:
@@ -97,6 +120,16 @@ def between(application: Application, start: int, end: int) -> list[Change]:
 
 def vault_of(application: Application) -> Vault:
     return Vault(application.app_id, _head(application))
+
+
+def _numbered(application: Application, numbers: Sequence[int]) -> database.Document:
+    return {"application_id": application.pk, "number": {"$in": numbers}}
+
+
+def _changes(key: str) -> object:
+    """MongoDB's expression for a revision's changes, or for the one of this key."""
+    is_wanted = {"$eq": ["$$this.key", {"$literal": key}]}
+    return {"$filter": {"input": "$changes", "cond": is_wanted}} if key else "$changes"
 
 
 def _head(application: Application) -> FrozenHead:

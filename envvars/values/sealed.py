@@ -100,12 +100,17 @@ class Vault:
             data["reason"],
             data["base_revision"],
             data["kind"],
+            data.get("target"),
         )
 
 
 def plain(change_set: ChangeSet) -> Document:
     """A change set as JSON data, values included."""
-    return {**asdict(change_set), "unset": sorted(change_set.unset), "version": _CHANGE_SET_VERSION}
+    data = {**asdict(change_set), "unset": sorted(change_set.unset), "version": _CHANGE_SET_VERSION}
+    if change_set.target is None:
+        # Stored idempotency keys have a digest of this, which an upgrade must not change.
+        del data["target"]
+    return data
 
 
 def stored_size(changes: Iterable[Change]) -> int:

@@ -49,6 +49,7 @@ def _record(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -
         number=effect.revision,
         epoch=head.epoch,
         kind=change_set.kind,
+        target=change_set.target,
         actor=actor.name,
         user_id=actor.user_id,
         origin=actor.origin.channel,
@@ -73,7 +74,8 @@ def _record(actor: Actor, change_set: ChangeSet, effect: Effect, batch: Batch) -
             **detail,
         )
 
-    note(audit.CHANGE, revision.keys, kind=change_set.kind)
+    target = {} if change_set.target is None else {"target": change_set.target}
+    note(audit.CHANGE, revision.keys, kind=change_set.kind, **target)
     if made_plain := [change.key for change in changes if change.makes_plain]:
         note(audit.REVEAL, made_plain, by="clearing the secret flag")
     for action, groups in ("group.attach", change_set.attach), ("group.detach", change_set.detach):

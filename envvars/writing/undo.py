@@ -34,6 +34,7 @@ def rollback(
             reason=reason or ("" if override else f"Roll back to revision {number}"),
             base_revision=base_revision,
             kind="rollback",
+            target=number,
         )
         return commit(actor, app_id, change_set, dry_run=dry_run, override=override)
 
@@ -61,6 +62,7 @@ def revert(
             reason=reason or ("" if override else f"Revert revision {number}"),
             base_revision=base_revision,
             kind="revert",
+            target=number,
         )
         # A key that was edited and then put back stands as that revision left it.
         moved = [c for c in undone if state.contents.own.get(c.key) not in (c.before, c.after)]

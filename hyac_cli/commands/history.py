@@ -24,7 +24,10 @@ def history(
         output.emit(revisions)
         return
     for revision in revisions:
-        what = f"{revision['kind']} by {revision['actor']}, {output.when(revision['time'])}"
+        kind, target = revision["kind"], revision.get("target")
+        if target is not None:
+            kind += f" {'of' if kind == 'revert' else 'to'} revision {target}"
+        what = f"{kind} by {revision['actor']}, {output.when(revision['time'])}"
         output.say(f"Revision {revision['number']}: {what}", "bold")
         if revision["reason"]:
             output.say(f"  {revision['reason']}", "italic")

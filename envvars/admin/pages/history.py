@@ -34,14 +34,9 @@ class Timeline(HistoryPage):
         key = SearchForm(self.request.GET).text()
         revisions = history.revisions(self.application, key)
         page: Paged[Revision] = self.paged(revisions, _REVISIONS_PER_PAGE)
-        left_out = []
-        for revision in page:
-            # What is not shown is not unsealed.
-            shown = revision.changes if key else revision.changes[:_CHANGES_PER_REVISION]
-            left_out.append(len(revision.changes) - len(shown))
-            revision.changes = shown
-        entries = history.entries(self.application, page.rows, key)
-        rows = list(zip(entries, left_out, strict=True))
+        numbers = [revision.number for revision in page]
+        entries = history.entries(self.application, numbers, key, _CHANGES_PER_REVISION)
+        rows = [(entry, 0 if key else entry.change_count - len(entry.changes)) for entry in entries]
         return super().context() | {"key": key, "page": page, "rows": rows}
 
 

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from applications import tokens
 from applications.actors import Origin
@@ -31,3 +32,11 @@ def test_owner_is_warned_of_a_token_in_use_that_is_about_to_expire(client_of, ow
     assert "The token web is about to expire" in shown
     assert "unused" not in shown
     assert "about to expire" not in client_of(editor).get("/admin/").text
+
+
+def test_a_phone_shows_the_link_to_a_revision_beside_a_long_name(tab_of, owner):
+    lifecycle.describe(owner.actor, "shop", name="The shop of the northern region, in production")
+    owner.write(A="1")
+    page = tab_of(owner, "/admin/", viewport={"width": 375, "height": 1200})
+
+    expect(page.get_by_role("link", name="Revision 1")).to_be_in_viewport(ratio=0.99)
