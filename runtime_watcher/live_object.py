@@ -38,6 +38,9 @@ class Live(Subscription, Generic[T]):
         self._inherited: list[T] = []
         self._own: list[T] = []
         self._retry_at = 0.0
+        # Keys that have changed since the last build began. It may have seen one in `os.environ`
+        # that has been put back since, as by a rollback.
+        self._disturbed: frozenset[str] = frozenset()
         self._recorded = self._recording = reads.Recording(private=True)
         # A change that comes during the first build waits for it.
         self._busy_since = float("inf")
@@ -83,7 +86,18 @@ class Live(Subscription, Generic[T]):
         earlier = frozenset(() if afresh else self._keys or ())
         self._keys = None if self._reads_all else earlier | recording.keys_read()
 
+    def _offer(self, revision: int, variables: Mapping[str, str]) -> None:
+        with self._lock:
+            self._disturbed |= {key for key, _ in self._offered.items() ^ variables.items()}
+        super()._offer(revision, variables)
+
+    def _differing(self, current: Mapping[str, str]) -> frozenset[str]:
+        keys, disturbed = self._keys, self._disturbed
+        return super()._differing(current) | (disturbed if keys is None else disturbed & keys)
+
     def _run(self, revision: int, keys: frozenset[str], current: Mapping[str, str]) -> None:
+        with self._lock:
+            self._disturbed = frozenset()
         made = self._make(current)
         with self._lock:
             replaced, self._own, self._built_from = self._own, [made], current

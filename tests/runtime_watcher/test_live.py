@@ -60,6 +60,27 @@ def test_change_during_the_first_build_is_pending_and_not_lost(scripted, program
     scripted.wait_for_report(revision=3, effect="in_use")
 
 
+def test_value_that_a_build_saw_does_not_outlive_its_rollback(scripted, program):
+    program.ask(
+        "def slow(variables):\n"
+        "    build(variables); built.append(seen := os.getenv('B')); hold.wait(); return seen"
+    )
+    program.ask(
+        "hold = threading.Event(); hold.set(); client = live(slow); go.clear(); hold.clear()"
+    )
+    scripted.change({"SIZE": "2"})
+    program.wait_to_answer("built[-1]", "2")
+    scripted.wait_for_report(revision=scripted.change({"B": "wrong"}))
+    program.ask("go.set()")
+    program.wait_to_answer("built[-1]", "wrong")
+
+    scripted.wait_for_report(revision=scripted.change(unset=["B"]), effect="pending")
+    program.ask("hold.set()")
+
+    scripted.wait_for_report(revision=5, effect="in_use")
+    assert program.ask("client.get()") is None
+
+
 def test_fork_builds_its_own_and_never_closes_its_parents(scripted, program):
     program.ask("pool = live(build, closed.append, drain=0)")
     assert verdict(scripted, {"SIZE": "wrong"})["effect"] == "failed"
