@@ -38,16 +38,22 @@ print(json.dumps([(start(plain), start(hooked)) for _ in range(40)]))
 
 GETENV = """
 import json, os, timeit
-from runtime_watcher.agent import environ
+from runtime_watcher.agent import environ, reads
 plain = type(os.environ)
 os.environ["KEY"] = "value"
 def timed(kind, tracking, statement):
     environ.install(tracking)
+    reads.on = tracking
     os.environ.__class__ = kind
     return timeit.timeit(statement, "import os", number=5000) / 5000
 kinds = [(plain, False), (environ.AtomicEnviron, False), (environ.AtomicEnviron, True)]
 rounds = [[timed(*kind, "os.getenv('KEY')") for kind in kinds] for _ in range(200)]
-print(json.dumps([min(column) for column in zip(*rounds)]))
+def rare(depth):
+    reads.look_again()
+    if depth:
+        return rare(depth - 1)
+    return timeit.timeit("os.getenv('KEY')", "import os", number=50) / 50
+print(json.dumps([*map(min, zip(*rounds)), min(rare(40) for _ in range(200))]))
 """
 
 GROWTH = f"""
@@ -118,10 +124,11 @@ def growth():
 
 
 def reading():
-    plain, untracked, tracked = result_of(sys.executable, "-c", GETENV)
+    plain, untracked, tracked, rare = result_of(sys.executable, "-c", GETENV)
     yield "os.getenv with read tracking", tracked * 1e9, None, "ns"
     yield "The same, against tracking turned off", tracked / untracked, 1.5, "x"
     yield "The same, against no watcher", tracked / plain, 1.5, "x"
+    yield "Each of a name's first 100 reads in a second, 40 calls deep", rare * 1e6, None, "µs"
 
 
 def main():

@@ -1,8 +1,10 @@
-"""The TCP connections that this process has made and still has, as Linux lists them."""
+"""The connections that this process has made and still has, as Linux lists them."""
 
 from __future__ import annotations
 
+import _socket
 import os
+from stat import S_ISSOCK
 
 _ESTABLISHED, _CONNECTING, _LISTENING = b"01", b"02", b"0A"
 _LOCAL_ADDRESS, _STATE, _INODE = 1, 3, 9
@@ -16,7 +18,11 @@ class Connections:
         try:
             made = _outgoing()
             descriptors = map(int, os.listdir("/proc/self/fd"))
-            self._open = {fd: inode for fd in descriptors if (inode := _inode(fd)) in made}
+            self._open = {
+                fd: inode
+                for fd in descriptors
+                if (inode := _inode(fd)) in made or _leads_to_a_path(fd)
+            }
         except OSError:
             self._open = None
 
@@ -36,6 +42,22 @@ def _outgoing() -> set[int]:
         for row in rows
         if row[_STATE] in (_ESTABLISHED, _CONNECTING) and row[_LOCAL_ADDRESS][-4:] not in served
     }
+
+
+def _leads_to_a_path(descriptor: int) -> bool:
+    """As a client of a local database does, and neither a socket pair nor our own link."""
+    try:
+        if not S_ISSOCK(os.fstat(descriptor).st_mode):
+            return False
+        # Told that it does not block, the constructor leaves the socket's mode alone.
+        view = _socket.socket(-1, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK, 0, descriptor)
+        try:
+            peer, kind = view.getpeername(), view.getsockopt(_socket.SOL_SOCKET, _socket.SO_TYPE)
+        finally:
+            view.detach()
+    except OSError:
+        return False
+    return kind == _socket.SOCK_STREAM and isinstance(peer, str) and bool(peer)
 
 
 def _inode(descriptor: int) -> int:

@@ -159,6 +159,9 @@ class Agent:
         self.report.loading = Loading()
         if self.report.judge.callbacks:
             self.report.judge.callbacks.after_fork()
+        # The program's way to get a child with no thread, which `unshare` insists on.
+        if environ.data().get(ADDRESS_VARIABLE.encode()) == b"":
+            return
         try:
             # Here and not on the thread, which would race a daemon that closes its descriptors.
             self._link = Link(self.address)

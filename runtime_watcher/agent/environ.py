@@ -96,32 +96,42 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
 
     def get(self, key: Any, default: Any = None) -> Any:
         # All in one function, because os.getenv sits in hot loops.
+        caller = None
+        if reads.on:
+            try:
+                frame: Any = _frame(1)
+                code = frame.f_code
+                if code is _GETENV or code is _GETITEM:
+                    frame = frame.f_back
+                    code = frame.f_code
+                # With the frame above, so that a helper in a hot loop hides no other user of it.
+                above = frame.f_back or frame
+                caller = id(code), frame.f_lasti, id(above.f_code), above.f_lasti
+            except (ValueError, AttributeError):  # Called straight from C.
+                pass
+            hot = _hot.get(key)
+            if hot and caller in hot.callers and self._data.get(hot.name) is hot.value:
+                return default if hot.text is None else hot.text
         name = self.encodekey(key)
         value = self._data.get(name)
         text = default if value is None else self.decodevalue(value)
         if reads.on:
-            try:
-                frame: Any = _frame(1)
-                if frame.f_code is _GETENV or frame.f_code is _GETITEM:
-                    frame = frame.f_back
-                caller = id(frame.f_code) + frame.f_lasti
-            except (ValueError, AttributeError):  # Called straight from C.
-                caller = 0
-            if caller not in _hot.get(name, ()):
-                reads.note(name, value, value and text, caller)
-                if self._data.get(name) != value:  # That change was judged without this read.
-                    return self.get(key, default)
+            if reads.note(name, value, value and text):
+                reads.mark_hot(key, caller, name, value, self.decodevalue)
+            if self._data.get(name) != value:  # That change was judged without this read.
+                return self.get(key, default)
         return text
 
     def __contains__(self, key: object) -> bool:
         name = self.encodekey(key)
-        present = name in self._data
+        value = self._data.get(name)
         if reads.on:
             frame = _frame().f_back
-            caller = id(frame.f_code) + frame.f_lasti if frame else 0
-            if caller not in _hot.get(name, ()):
-                reads.note(name, present, None, caller)
-        return present
+            caller = frame and (id(frame.f_code), frame.f_lasti)
+            hot = _hot.get(key)
+            if not (hot and caller in hot.callers) and reads.note(name, value is not None, None):
+                reads.mark_hot(key, caller, name, value, self.decodevalue)
+        return value is not None
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _walks.pop(native.get_ident(), None)  # Its copy would hide this write from its author.

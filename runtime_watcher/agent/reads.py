@@ -29,6 +29,18 @@ _MAX_SITES = 200
 # A program that looks up endless names must not make us grow with it.
 _MAX_NAMES = 2_000
 
+# Above the first `global` statement, or PyPy refuses their annotations.
+tracking = False
+# Whether anybody may want to hear of a read.
+on = False
+sites: dict[bytes, dict[object, Site]] = {}
+# By the key as the program gives it.
+hot: dict[object, Hot] = {}
+
+_walks: dict[bytes, int] = {}
+_recording: ContextVar[Recording] | None = None
+_open: set[Recording] = set()
+
 
 class Site:
     """A place's reads of one name."""
@@ -67,6 +79,17 @@ class Site:
         return len(held) > 1 and any(got != value for got in held)
 
 
+class Hot:
+    """A name that has used up its walks, and the callers that have been noted since."""
+
+    def __init__(self, name: bytes, value: bytes | None, text: object) -> None:
+        self.name = name
+        self.value = value
+        # Decoded once, which pays for looking at the caller.
+        self.text = text
+        self.callers: set[object] = set()
+
+
 class Recording:
     """What a callback or a build reads.
 
@@ -103,18 +126,6 @@ class Recording:
         _open.discard(self)
 
 
-tracking = False
-# Whether anybody may want to hear of a read.
-on = False
-sites: dict[bytes, dict[object, Site]] = {}
-# For a name that has used up its walks, the callers that have been noted since.
-hot: dict[bytes, set[object]] = {}
-
-_walks: dict[bytes, int] = {}
-_recording: ContextVar[Recording] | None = None
-_open: set[Recording] = set()
-
-
 def track(wanted: bool) -> None:
     global tracking, on
     tracking, on = wanted, wanted or on
@@ -126,12 +137,23 @@ def recording() -> Recording | None:
     return found if found in _open else None
 
 
-def note(name: bytes, value: bytes | bool | None, text: object, caller: object) -> None:
-    """A read of `os.environ`. The value is True or False if only its presence was asked for."""
+def note(name: bytes, value: bytes | bool | None, text: object) -> bool:
+    """A read of `os.environ`, and whether the name is now hot.
+
+    The value is True or False if only its presence was asked for.
+    """
     note_at(Place(), monotonic(), name, value, text)
     walks = _walks[name] = _walks.get(name, 0) + 1
-    if walks >= _WALKS and not _open:
-        hot.setdefault(name, set()).add(caller)
+    return walks >= _WALKS and not _open
+
+
+def mark_hot(
+    key: object, caller: object, name: bytes, value: bytes | None, decode: Callable[[bytes], object]
+) -> None:
+    known = hot.get(key)
+    if not known or known.value is not value:
+        known = hot[key] = Hot(name, value, None if value is None else decode(value))
+    known.callers.add(caller)
 
 
 def note_at(place: Place, at: float, name: bytes, value: object, text: object = None) -> None:

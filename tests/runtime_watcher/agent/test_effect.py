@@ -80,26 +80,49 @@ def test_import_is_a_copy_however_often_it_reads(scripted, probe, tmp_path):
     assert verdict(scripted, {"A": "2"})["read_at"] == {"A": f"{tmp_path}/slow.py:3"}
 
 
+def test_hot_loop_gets_each_value_at_once(scripted, probe):
+    program = probe(scripted)
+    program.ask(
+        "def write_and_read(value):\n"
+        "    os.environ.pop('A') if value is None else os.environ.update(A=value)\n"
+        "    return list({(os.getenv('A', 'none'), 'A' in os.environ) for _ in range(300)})"
+    )
+
+    assert program.ask("[write_and_read(value) for value in ('1', '', None, '2')]") == [
+        [["1", True]],
+        [["", True]],
+        [["none", False]],
+        [["2", True]],
+    ]
+
+
 def test_new_reader_is_seen_beside_a_hot_loop(scripted, probe):
     program = probe(scripted)
-    program.ask("def hot():\n\n for _ in range(1000): os.getenv('A')")
-    program.ask("def cold():\n\n\n os.getenv('A')")
+    program.ask("def helper():\n os.getenv('A')")
+    program.ask("def hot():\n for _ in range(1000): helper()")
+    program.ask("def cold():\n\n\n helper()")
 
-    program.ask("hot(), __import__('time').sleep(1.1), hot(), cold()")
+    program.ask("for pause in (1.1, 0): hot(); __import__('time').sleep(pause)")
+    assert verdict(scripted, {"A": "1"})["effect"] == "in_use"
 
-    assert verdict(scripted, {"A": "1"})["read_at"] == {"A": "<line>:4"}
+    program.ask("for _ in [0]: hot(); cold()")
+    assert verdict(scripted, {"A": "2"})["stale"] == ["A"]
 
 
-def test_pool_that_grows_from_one_line_is_stale_while_an_old_connection_is_open(scripted, reader):
-    with socket.create_server(("127.0.0.1", 0)) as database:
-        port = database.getsockname()[1]
-        reader.ask(f"readers.twice(lambda: (readers.open_link({port}), readers.request()))")
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
+def test_pool_that_grows_from_one_line_is_stale_while_an_old_connection_is_open(
+    scripted, reader, tmp_path, family
+):
+    address = str(tmp_path / "s") if family == socket.AF_UNIX else ("127.0.0.1", 0)
+    with socket.create_server(address, family=family) as database:
+        link = f"readers.open_link({int(family)}, {database.getsockname()!r})"
+        reader.ask(f"readers.twice(lambda: ({link}, readers.request()))")
 
         report = verdict(scripted, {"TARGET": "200", "EACH_TIME": "200"})
         assert report["read_at"] == {"TARGET": line_of("TARGET")}
         assert "connection from before the change" in report["effect_cause"]
 
-        reader.ask(f"readers.open_link({port}), [each.close() for each in readers.sockets[:2]]")
+        reader.ask(f"{link}, [each.close() for each in readers.sockets[:2]]")
         scripted.wait_for_report(revision=3, effect="in_use")
 
 
@@ -150,6 +173,13 @@ def test_value_of_the_programs_own_is_named(scripted, probe):
     probe(scripted).ask("os.environ['GREETING'] = 'mine'")
 
     scripted.wait_for_report(effect="stale", read_at={"GREETING": "<line>:1"})
+
+
+def test_user_overrules_the_judgement_either_way(scripted, probe):
+    probe(scripted, "--assume", "GREETING=in_use", "--assume", "UNREAD=stale")
+
+    assert verdict(scripted, {"GREETING": "changed", "UNREAD": "1"})["stale"] == ["UNREAD"]
+    assert verdict(scripted, unset=["UNREAD"])["effect"] == "in_use"
 
 
 def test_without_tracking_a_change_is_unknown(scripted, probe):

@@ -37,9 +37,10 @@ def request():
     return os.getenv("EACH_TIME"), setting("SHARES_A_HELPER"), setting("EACH_TIME_BY_HELPER")
 
 
-def open_link(port):
+def open_link(family, address):
     int(os.environ["TARGET"])
-    sockets.append(socket.create_connection(("127.0.0.1", port)))
+    sockets.append(socket.socket(family))
+    sockets[-1].connect(address)
 
 
 def twice(function, *arguments):
