@@ -12,7 +12,7 @@ from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import mask, mask_pending
 from envvars.values.state import State
-from envvars.writing import cautions, conflicts, receipts, review_gate
+from envvars.writing import cautions, conflicts, managed_keys, receipts, review_gate
 from envvars.writing.apply import apply
 from envvars.writing.effects import Effect, effects
 from envvars.writing.outcome import Affected, Outcome, Overriding
@@ -42,15 +42,18 @@ def commit(
         keyed = bool(idempotency_key) and not dry_run
         if keyed and (earlier := receipts.replay(actor, state, change_set, idempotency_key)):
             return earlier
-        planned = prepare(actor, state, change_set)
+        allowed, left_alone = managed_keys.guard(state, change_set)
+        planned = _planned(actor, state, allowed)
         if dry_run:
-            return replace(preview(actor, change_set, planned, approved), dry_run=True)
+            outcome = replace(preview(actor, allowed, planned, approved), dry_run=True)
+            return managed_keys.told(outcome, left_alone)
 
         batch = database.Batch()
-        outcome = admit(actor, change_set, planned, batch, override=override, approved=approved)
+        outcome = admit(actor, allowed, planned, batch, override=override, approved=approved)
         if not outcome.proposal:
-            apply(actor, change_set, planned, batch)
+            apply(actor, allowed, planned, batch)
             outcome = _applied(outcome, planned)
+        outcome = managed_keys.told(outcome, left_alone)
         if keyed:
             batch.insert(receipts.issue(actor, state, change_set, idempotency_key, outcome))
         batch.send()
@@ -67,6 +70,12 @@ def writable(actor: Actor, app_id: str, even_archived: bool = False) -> State:
 
 
 def prepare(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
+    """For a change set that waits."""
+    managed_keys.check(state, change_set)
+    return _planned(actor, state, change_set)
+
+
+def _planned(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:
     conflicts.check(state, change_set)
     return effects(actor, state, change_set)
 

@@ -15,6 +15,7 @@ from envvars.models.rotation import PASSWORD_NAME
 from envvars.values import history
 from envvars.values.changes import ChangeSet, Definition, Edit
 from envvars.values.state import Contents, State
+from envvars.writing.outcome import Outcome
 
 # The kind of a rotation's own change set. No request can choose a kind.
 KIND = "rotation"
@@ -49,8 +50,9 @@ def check(state: State, change_set: ChangeSet) -> None:
         raise Invalid(causes)
 
 
-def warnings(causes: Mapping[str, str]) -> list[str]:
-    return [f"{key} is left alone: {cause}." for key, cause in sorted(causes.items())]
+def told(outcome: Outcome, causes: Mapping[str, str]) -> Outcome:
+    warnings = [f"{key} is left alone: {cause}." for key, cause in sorted(causes.items())]
+    return replace(outcome, warnings=[*warnings, *outcome.warnings])
 
 
 def renew(head_pk: Any) -> None:
