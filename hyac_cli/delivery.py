@@ -20,19 +20,17 @@ def wait(
     in_use: bool = False,
 ) -> list[Document]:
     """One delivery for each application. Unless `fresh`, the instances live now are judged."""
-    from rich.text import Text
-
     deadline = time.monotonic() + timeout
     query = {"expect": None if fresh else "live", "until": "in_use" if in_use else None}
     deliveries = []
-    with output.console(stderr=True).status("Waiting for the instances") as progress:
+    with output.progress("Waiting for the instances") as update:
         for app_id, revision in revisions.items():
             while True:
                 left = max(0.0, min(deadline - time.monotonic(), _PROGRESS_SECONDS))
                 delivery = ask(client, app_id, revision, wait=round(left, 3), **query)
                 if not _may_change(delivery, in_use) or time.monotonic() >= deadline:
                     break
-                progress.update(Text(output.clean(f"{app_id}: {_tally(delivery, in_use)}")))
+                update(f"{app_id}: {_tally(delivery, in_use)}")
             deliveries.append({"app_id": app_id, **delivery})
     return deliveries
 

@@ -10,11 +10,8 @@ _MARKS = {"added": ("+", "green"), "updated": ("~", "yellow"), "deleted": ("-", 
 
 
 def show(changes: Iterable[Document], indent: str = "", *, stderr: bool = False) -> None:
-    from rich.text import Text
-
-    lines = [Text(output.clean(indent + line), style) for c in changes for line, style in _lines(c)]
-    if lines:
-        output.console(stderr).print(Text("\n").join(lines), soft_wrap=True)
+    lines = [(indent + line, style) for change in changes for line, style in _lines(change)]
+    output.lines(lines, stderr=stderr)
 
 
 def _lines(change: Document) -> Iterator[tuple[str, str]]:

@@ -16,6 +16,8 @@ class Code(enum.IntEnum):
     NEEDS_REVIEW = 9
     DIFFERENT = 10
     NOT_IN_USE = 11
+    CANNOT_RUN = 126
+    COMMAND_NOT_FOUND = 127
 
 
 class Failure(Exception):

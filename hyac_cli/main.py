@@ -15,6 +15,8 @@ from hyac_cli.exits import Code, Failure
 
 # The modules of `hyac_cli.commands` with their commands, and those that are one command each.
 TOPICS = {
+    "account": ["login", "logout", "whoami", "setup"],
+    "running": ["run"],
     "changing": ["set", "unset"],
     "reading": ["get", "list"],
     "transfer": ["import", "export"],
@@ -57,6 +59,7 @@ def build(command: str = "") -> typer.Typer:
     """With only the module that has `command`, if one has, since loading all takes long."""
     app = typer.Typer(
         help="Change the environment variables of running applications.\n\n"
+        "Begin with `hyac login URL`. "
         "Reads HYAC_URL, HYAC_TOKEN, HYAC_APP_ID and, for a private authority, HYAC_CA_FILE.",
         no_args_is_help=True,
         # Typer's tracebacks can show local variables, and its panels read arguments as markup.

@@ -23,3 +23,9 @@ InUse = Annotated[
 Timeout = Annotated[float, Option("--timeout", min=0, metavar="SECONDS", help="How long to wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="Show at most this many.")]
+FileFormat = Annotated[
+    str | None, Option("--format", help="dotenv, json, yaml or docker. Else by the file's name.")
+]
+Service = Annotated[
+    str | None, Option("--service", help="Of a Compose file, whose environment to read.")
+]

@@ -3,6 +3,7 @@ from applications.models.application import Application
 from applications.models.audit import AuditEntry
 from applications.models.membership import Membership, Role
 from applications.models.submission import Submission
+from applications.models.terminal_login import TerminalLogin
 from applications.models.token import Scope, Token
 from applications.models.user import User
 
@@ -13,6 +14,7 @@ __all__ = [
     "Role",
     "Scope",
     "Submission",
+    "TerminalLogin",
     "Token",
     "User",
     "lookups",

@@ -9,6 +9,7 @@ from envvars.api.me import MeViewSet
 from envvars.api.members import MemberViewSet
 from envvars.api.people import PeopleViewSet
 from envvars.api.revisions import RevisionViewSet
+from envvars.api.terminals import TerminalLoginViewSet
 from envvars.api.tokens import PersonalTokenViewSet, TokenViewSet
 from envvars.api.variables import ChangeSetViewSet, VariableViewSet
 from envvars.web.api.base import A, routes
@@ -33,6 +34,7 @@ urlpatterns = [
             "": LoginViewSet,
             "me": MeViewSet,
             "people": PeopleViewSet,
+            "terminal-logins": TerminalLoginViewSet,
             "tokens": PersonalTokenViewSet,
         }
     ),

@@ -7,7 +7,8 @@ from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from envvars.files import formats, service
+from applications.access import Permission
+from envvars.files import drift, formats, service
 from envvars.files.downloads import download
 from envvars.web.api.base import A, DownloadViewSet, ViewSet, routes
 from envvars.web.api.change_sets import (
@@ -17,10 +18,11 @@ from envvars.web.api.change_sets import (
     WriteOptionsSerializer,
     respond,
 )
+from envvars.web.api.parsing import Input
 from runtime_watcher.protocol.formats import FORMATS, WARNINGS_HEADER, format_of
 
 
-class ImportSerializer(WriteOptionsSerializer):
+class FileSerializer(Input):
     file = serializers.FileField(allow_empty_file=True)
     format = serializers.ChoiceField(
         list(formats.READERS), required=False, help_text="Else by the file's name, else dotenv."
@@ -28,9 +30,20 @@ class ImportSerializer(WriteOptionsSerializer):
     service = serializers.CharField(
         default="", allow_blank=True, help_text="Of a Compose file, whose environment to import."
     )
+
+
+class ImportSerializer(WriteOptionsSerializer, FileSerializer):
     prune = serializers.BooleanField(
         default=False, help_text="Delete the own variables that the file lacks."
     )
+
+
+class DriftSerializer(serializers.Serializer[Any]):
+    revision = serializers.IntegerField()
+    different = serializers.ListField(child=serializers.CharField())
+    only_in_file = serializers.ListField(child=serializers.CharField())
+    only_on_server = serializers.ListField(child=serializers.CharField())
+    warnings = serializers.ListField(child=serializers.CharField())
 
 
 class ExportQuery(ReasonSerializer):
@@ -54,6 +67,19 @@ class ImportViewSet(ViewSet):
                 self.actor, app_id, file.read(), format_name, idempotency_key=key, **options
             )
         )
+
+
+class DriftViewSet(ViewSet):
+    parser_classes = [parsers.MultiPartParser]
+
+    @extend_schema(request=FileSerializer, responses=DriftSerializer)
+    def create(self, request: Request, app_id: str) -> Response:
+        """The keys in which a file differs from what watchers get. This is audited."""
+        self.application(Permission.REVEAL)
+        given = self.body(FileSerializer)
+        format_name = given.get("format") or format_of(given["file"].name)
+        parsed = formats.read(given["file"].read(), format_name, given["service"])
+        return Response(vars(drift.find(self.actor, app_id, parsed)))
 
 
 class ExportViewSet(DownloadViewSet):
@@ -84,4 +110,6 @@ class ExportViewSet(DownloadViewSet):
         return download(service.export(self.actor, app_id, wanted["as"], wanted["reason"]))
 
 
-urlpatterns = routes({f"{A}/import": ImportViewSet, f"{A}/export": ExportViewSet})
+urlpatterns = routes(
+    {f"{A}/import": ImportViewSet, f"{A}/drift": DriftViewSet, f"{A}/export": ExportViewSet}
+)

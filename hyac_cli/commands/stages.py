@@ -1,10 +1,11 @@
 """`diff` and `promote`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hyac_cli import diffs, options, outcomes, output
+from hyac_cli import diffs, drift, options, outcomes, output
 from hyac_cli.client import Client, Document, app_route, route
 from hyac_cli.exits import Code, Failure
 
@@ -22,16 +23,24 @@ def diff(
         list[str] | None, Option("--with", help="Compare with this application. Repeat it.")
     ] = None,
     project: Annotated[str, Option(help="Compare this project's stages.")] = "",
+    file: Annotated[
+        Path | None,
+        Option(allow_dash=True, help="Compare with this file, or with - (stdin)."),
+    ] = None,
+    format_name: options.FileFormat = None,
+    service: options.Service = None,
     everything: Annotated[bool, Option("--all", help="Also list keys that agree.")] = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 10 on a difference.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compare two revisions, or stages side by side."""
-    if sum([start is not None, bool(others), bool(project)]) > 1:
-        raise Failure(Code.USAGE, "Give only one of: revisions, --with, --project.")
+    """Compare two revisions, stages side by side, or a file with the application."""
+    if sum([start is not None, bool(others), bool(project), bool(file)]) > 1:
+        raise Failure(Code.USAGE, "Give only one of: revisions, --with, --project, --file.")
     if not app_id and not project:
         raise Failure(Code.USAGE, "Give --app-id, or --project.")
-    if project or others:
+    if file:
+        different = drift.show(Client(), app_id, file, as_json, format=format_name, service=service)
+    elif project or others:
         query = (
             {"project": project} if project else {"app_ids": ",".join([app_id, *(others or ())])}
         )

@@ -19,12 +19,8 @@ app = Typer()
 def import_file(
     file: Annotated[Path, Argument(allow_dash=True, help="A file, or - for standard input.")],
     app_id: options.AppId,
-    format_name: Annotated[
-        str | None, Option("--format", help="dotenv, json, yaml or docker. Else by its name.")
-    ] = None,
-    service: Annotated[
-        str | None, Option("--service", help="Of a Compose file, whose environment to import.")
-    ] = None,
+    format_name: options.FileFormat = None,
+    service: options.Service = None,
     prune: Annotated[bool, Option("--prune", help="Delete what the file lacks.")] = False,
     reason: options.Reason = "",
     base_revision: options.BaseRevision = None,

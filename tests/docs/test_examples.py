@@ -22,6 +22,8 @@ ELSEWHERE = {
     "docker build": "tests/deploy",
     "export HYAC_BACKUP_KEYRING": "tests/envvars/backup",
     "export HYAC_IMPORT_URL": "tests/envvars/hyac_import",
+    "pipx install": "tests/packaging",
+    "hyac login": "tests/hyac_cli/test_login.py",
     "vault kv get": "tests/envvars/files/test_moving_in.py",
     "hyac-watch --app-id edge": "tests/runtime_watcher/sinks/test_file_keeper.py",
     "scripts/python --dev": "benchmarks",

@@ -1,5 +1,7 @@
+import http.server
 import io
 import json
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -44,3 +46,22 @@ def hyac(server, root, shop, run_hyac, monkeypatch):
     monkeypatch.setenv("HYAC_TOKEN", root.token)
     monkeypatch.setenv("HYAC_APP_ID", "shop")
     return run_hyac
+
+
+@pytest.fixture
+def other_service(cleanup):
+    """Answers 404 in the way of many frameworks, and keeps what was asked of it."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.server.asked.append(self.path)
+            self.send_response(404)
+            self.send_header("Content-Type", "application/problem+json")
+            self.end_headers()
+            self.wfile.write(b'{"type": "about:blank", "status": 404, "detail": "No resource"}')
+
+    service = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+    service.asked, service.address = [], f"127.0.0.1:{service.server_port}"
+    threading.Thread(target=service.serve_forever, args=[0.01]).start()
+    cleanup.callback(service.shutdown)
+    return service

@@ -103,25 +103,6 @@ def test_a_bad_set_up_gets_one_line_with_no_credential(run_hyac, environment, co
     assert "hunter2" not in run.err
 
 
-@pytest.fixture
-def other_service(cleanup):
-    """Answers 404 in the way of many frameworks, and keeps what was asked of it."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.server.asked.append(self.path)
-            self.send_response(404)
-            self.send_header("Content-Type", "application/problem+json")
-            self.end_headers()
-            self.wfile.write(b'{"type": "about:blank", "status": 404, "detail": "No resource"}')
-
-    service = cleanup.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
-    service.asked, service.address = [], f"127.0.0.1:{service.server_port}"
-    threading.Thread(target=service.serve_forever, args=[0.01]).start()
-    cleanup.callback(service.shutdown)
-    return service
-
-
 def test_proxy_settings_are_read_as_the_watcher_reads_them(hyac, other_service):
     proxy = f"http://ann:hunter2@{other_service.address}"
     settings = {"http_proxy": proxy, "no_proxy": "localhost,fd00::/8"}

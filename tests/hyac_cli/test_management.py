@@ -47,7 +47,7 @@ def test_every_command_takes_json():
             return [name for inner in command.commands.values() for name in lacking(inner)]
         return [] if any("--json" in p.opts for p in command.params) else [command.name]
 
-    assert lacking(typer.main.get_command(app)) == []
+    assert lacking(typer.main.get_command(app)) == ["run"]  # Its output is the command's.
 
 
 def test_each_command_is_found_by_loading_its_module_alone():
@@ -64,7 +64,7 @@ def test_completion_answers_without_loading_the_heavy_libraries():
     run = subprocess.run(command, env=child_environment(asked), capture_output=True, text=True)
 
     assert run.stdout.split() == ["rollback"]
-    assert not {"httpx", "rich.console", "django"} & set(run.stderr.split())
+    assert not {"httpx", "rich.console", "pydantic", "django"} & set(run.stderr.split())
 
 
 def test_stages_are_compared_and_promoted_after_a_yes(hyac, root):

@@ -59,10 +59,28 @@ def test_watcher_alone_applies_a_change(install, elsewhere, stack):
     assert_change_arrives(elsewhere, installed, stack, app_id)
 
 
+def test_command_alone_sets_a_value_and_runs_a_program(install, elsewhere, stack):
+    installed = install("hyac-cli", "hyac_cli")
+    assert not (installed.packages / "django").exists()
+    left_out = {
+        name.split("/")[1] for name in missing_files(installed, "hyac_cli", "runtime_watcher")
+    }
+    assert left_out <= {"management", "pyproject.toml", "setup.py", "py.typed"}
+    hyac, app_id = installed.bin / "hyac", stack.create_application({"GREETING": "Hello"})
+    environment = stack.watcher_environment(app_id, "write")
+
+    command = [hyac, "run", "--watch", "--", installed.bin / "python", "-c", PROGRAM]
+    program = elsewhere(*command, env=environment)
+    program.wait_for("greeting Hello")
+    assert elsewhere(hyac, "set", "GREETING=Moin", env=environment).wait() == 0
+    program.wait_for("greeting Moin")
+
+
 def install_server(install):
     installed = install("hyac-env", "")
     packages = ["applications", "envvars", "hyac_cli", "hyac_site", "runtime_watcher"]
-    assert missing_files(installed, *packages) <= {"runtime_watcher/pyproject.toml"}
+    projects = {"runtime_watcher/pyproject.toml", "hyac_cli/pyproject.toml"}
+    assert missing_files(installed, *packages) <= projects
     return installed
 
 

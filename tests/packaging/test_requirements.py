@@ -33,6 +33,13 @@ def test_every_declared_dependency_has_a_pin_that_fits(file, declared):
         assert needed.specifier.contains(version), f"run scripts/pin for {needed}"
 
 
+def test_the_command_alone_asks_for_what_the_whole_does():
+    command = tomllib.loads((ROOT / "hyac_cli/pyproject.toml").read_text())["project"]
+
+    assert set(command["dependencies"]) <= set(PROJECT["dependencies"])
+    assert command["version"] == PROJECT["version"]
+
+
 def test_tests_run_on_the_versions_that_users_get():
     users, tests = pins("requirements.txt"), pins("requirements-dev.txt")
     assert all(tests.get(name, version) == version for name, version in users.items())

@@ -8,6 +8,7 @@ from envvars.admin.pages import (
     members,
     people,
     settings,
+    terminal,
     tokens,
     variables,
 )
@@ -49,6 +50,7 @@ registry.page("new/person/", people.NewPerson, "new-person")
 registry.page("people/<uuid:user_id>/", people.Person, "person")
 registry.page("people/<uuid:user_id>/password/", people.ResetPassword, "reset-password")
 registry.page("account/password/", people.ChangePassword, "password_change")
+registry.page("account/terminal/", terminal.Terminal, "terminal")
 registry.page("account/tokens/", tokens.PersonalTokens, "personal-tokens")
 registry.page("account/tokens/<token_id>/revoke/", tokens.Revoke, "revoke-personal-token")
 

@@ -108,7 +108,7 @@ def test_an_export_has_resolved_values_and_is_audited(layered, editor):
 
     assert answer.json() == {"HOST": "db1", "PASSWORD": "pa$$word", "URL": "db://app:pa$$word@db1"}
     assert answer["Cache-Control"] == "no-store"
-    entry = AuditEntry.objects.get(action="variables.export")
+    entry = AuditEntry.objects.get(action="variables.export", app_id="shop")
     assert (entry.actor, entry.keys, entry.reason) == ("ed", ["HOST", "PASSWORD", "URL"], "Backup")
 
 

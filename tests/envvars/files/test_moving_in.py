@@ -42,7 +42,7 @@ def test_move_from_vault(shell):
     code, said = shell(example("files.md", "vault kv get"))
 
     assert (code, published()) == (0, AS_TEXT), said
-    assert "hunter2" not in said
+    assert ("5432" in said.split(), "hunter2" in said) == (True, False)
 
     code, said = shell("vault kv get -format=json secret/gone | hyac import - -a shop --prune")
     assert (code, published()) == (1, AS_TEXT)

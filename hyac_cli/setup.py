@@ -1,0 +1,36 @@
+"""Builds `hyac-cli` with its own copy of the watcher, which `hyac run --watch` needs.
+
+To depend on `hyac-watcher` instead would fetch whatever has that name on a public index.
+"""
+
+import shutil
+from pathlib import Path
+
+from setuptools import find_namespace_packages, setup
+from setuptools.command.sdist import sdist
+
+# Inside a source distribution, and else next door in the checkout.
+WATCHER = "runtime_watcher" if Path("runtime_watcher").is_dir() else "../runtime_watcher"
+LEFT_OUT = ["build", "dist", "management", "__pycache__", "*.egg-info"]
+
+
+class SourcesWithTheWatcher(sdist):
+    def make_release_tree(self, base_dir: str, files: list[str]) -> None:
+        super().make_release_tree(base_dir, [name for name in files if WATCHER not in name])
+        ignored = shutil.ignore_patterns(*LEFT_OUT)
+        shutil.copytree(WATCHER, Path(base_dir, "runtime_watcher"), ignore=ignored)
+
+
+parts = find_namespace_packages(WATCHER, exclude=[f"{name}*" for name in LEFT_OUT])
+setup(
+    package_dir={"hyac_cli": ".", "runtime_watcher": WATCHER},
+    packages=[
+        "hyac_cli",
+        "hyac_cli.commands",
+        "runtime_watcher",
+        *(f"runtime_watcher.{part}" for part in parts),
+    ],
+    package_data={"runtime_watcher.hook": ["*.cjs"]},
+    include_package_data=False,
+    cmdclass={"sdist": SourcesWithTheWatcher},
+)
