@@ -27,6 +27,7 @@ from runtime_watcher.supervisor.options import FILE, HOT, LIBRARY, Options
 from runtime_watcher.supervisor.reporter import Reporter
 from runtime_watcher.supervisor.roster import Roster
 from runtime_watcher.supervisor.writer import Writer
+from runtime_watcher.uwsgi_options import with_uwsgi_options
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,8 @@ class Service:
         self.feed = Feed(settings)
         self.children = Children()
         hook = options.mode == HOT or options.replaces
+        if hook:
+            container = with_uwsgi_options(container, options.command)
         self.environment = Environment(container, address, hook)
         self.instances = Instances(options)
         self.health = Health(options, self.children, self.environment)
