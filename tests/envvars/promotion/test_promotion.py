@@ -180,3 +180,22 @@ def test_what_would_replace_a_stages_own_password_starts_unticked(tab_of, root, 
         page.wait_for_url(f"**/{app_id}/?published=*")
     promote(root)
     assert (published()["SAME"], published()["PASSWORD"]) == ("twin", "production")
+
+
+def test_a_temporary_value_is_marked_and_promoted_only_by_name(root, client_of):
+    body = {"set": {"LEVEL": "trace"}, "duration_seconds": 600}
+    root.post("/api/v1/applications/staging/schedules/", body)
+    client = client_of(root)
+
+    offered = client.get("/admin/applications/shop/promote/staging/").text
+    assert 'aria-label="Promote LEVEL">' in offered
+    assert 'aria-label="Promote NEW" checked>' in offered
+    assert "temporary in staging" in offered
+    assert ">temporary</span>" in client.get("/admin/applications/staging/?key=LEVEL").text
+
+    assert promote(root).json()["warnings"] == [
+        "Left out, as staging has it only for a while: LEVEL."
+    ]
+    assert published()["LEVEL"] == "info"
+    assert "Copied for good" in promote(root, keys=["LEVEL"]).json()["warnings"][0]
+    assert published()["LEVEL"] == "trace"

@@ -1,8 +1,12 @@
 """A dry run, an outcome and a proposal say what running programs get."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from applications.errors import Conflict
+from envvars.models import Schedule
 from envvars.reviews.protection import set_protection
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle
@@ -109,3 +113,15 @@ def test_change_too_large_to_record_is_refused_whole(editor, route, monkeypatch)
 
     assert (answer.status_code, "Make it in parts" in answer.text) == (400, True)
     assert published() == dict.fromkeys(keys, choices[0])
+
+
+def test_hotfix_of_a_scheduled_key_is_warned_and_its_row_is_marked(editor, client_of):
+    editor.write(C="1", D="1")
+    body = {"set": {"C": "later"}, "at": timezone.now() + timedelta(hours=1)}
+    editor.post(f"{SHOP}/schedules/", body)
+
+    [warning] = dry_run(editor, set={"C": "hotfix", "D": "hotfix"})["warnings"]
+
+    assert warning.startswith(f"C: Schedule {Schedule.objects.get().pk}")
+    page = client_of(editor).get("/admin/applications/shop/").text
+    assert page.count(">scheduled</span>") == 1
