@@ -32,7 +32,7 @@ class NewWebhookSerializer(Input):
 
 
 class AttemptSerializer(serializers.Serializer[Any]):
-    time = serializers.DateTimeField()
+    time = serializers.DateTimeField(required=False)
     status = serializers.IntegerField(allow_null=True)
     error = serializers.CharField()
 
