@@ -26,6 +26,8 @@ ELSEWHERE = {
     "hyac login": "tests/hyac_cli/test_login.py",
     "vault kv get": "tests/envvars/files/test_moving_in.py",
     "hyac-watch --app-id edge": "tests/runtime_watcher/sinks/test_file_keeper.py",
+    "hyac rotations create": "tests/envvars/rotations/test_end_to_end.py",
+    "hyac-watch --app-id demo-database": "tests/envvars/rotations/test_end_to_end.py",
     "scripts/python --dev": "benchmarks",
 }
 # There is no terminal here at which to confirm these.

@@ -12,15 +12,18 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.faults import checker, faults
+from tests.faults import checker, faults, rotations
 from tests.faults.cluster import Cluster
 from tests.faults.run import Run
 from tests.support.environment import forget_own_settings
+from tests.support.stack import running_stack
 
 
 def main():
     options = parse_arguments()
     forget_own_settings()
+    if options.rotations is not None:
+        return run_rotations(options.rotations or rotations.VICTIMS)
     seeds = range(options.first, options.first + options.seeds)
     shares = [
         seeds[start :: options.clusters] for start in range(min(options.clusters, len(seeds)))
@@ -31,6 +34,19 @@ def main():
     failed = sum(bool(found) for _, found in runs)
     print(f"\n{len(runs) - failed} passed, {failed} failed")
     return 1 if failed else 0
+
+
+def run_rotations(victims):
+    with contextlib.ExitStack() as cleanup:
+        rotating = rotations.Rotating(cleanup.enter_context(running_stack()), cleanup)
+        print("Seconds from the return of what was killed until the old login is locked:\n")
+        print(f"| Killed | {' | '.join(rotations.STEPS)} |\n|---{'|---' * len(rotations.STEPS)}|")
+        for victim in victims:
+            seconds = [f"{rotating.suffer(step, victim):.0f}" for step in rotations.STEPS]
+            print(f"| {victim} | {' | '.join(seconds)} |", flush=True)
+    print(f"\nThe published login worked {rotating.logins_tried} times.")
+    print(f"It was refused {len(rotating.refusals)} times.", *rotating.refusals[:5], sep="\n")
+    return 1 if rotating.refusals else 0
 
 
 def run_seeds(options, seeds):
@@ -57,6 +73,12 @@ def parse_arguments():
     names = [fault.__name__ for fault in faults.FAULTS]
     parser.add_argument("--only", action="append", choices=names, help="this fault; repeatable")
     parser.add_argument("--plant", action="store_true", help="add damage, so that the run fails")
+    parser.add_argument(
+        "--rotations",
+        nargs="*",
+        choices=rotations.VICTIMS,
+        help="instead, kill these (default: all) inside each step of a rotation",
+    )
     options = parser.parse_args()
     if options.seeds < 1:
         parser.error("--seeds must be at least 1")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.faults import checker, faults
 from tests.faults.cluster import Cluster
+from tests.faults.rotations import Rotating
 from tests.faults.run import Run
 
 pytestmark = pytest.mark.timeout(500)
@@ -28,3 +29,11 @@ def test_checker_catches_planted_damage(cluster, cleanup):
     history = Run(cluster, 2, cleanup).suffer([faults.planted])
     kinds = {violation.partition(":")[0] for violation in checker.violations(history)}
     assert kinds >= {"lost", "gap", "uncommitted"}
+
+
+def test_rotation_goes_on_when_its_worker_or_its_database_is_killed(cluster, cleanup):
+    rotating = Rotating(cluster.stack, cleanup)
+    rotating.suffer("setting", "worker")
+    rotating.suffer("locking", "database")
+    assert rotating.refusals == []
+    assert rotating.logins_tried > 5

@@ -1,11 +1,14 @@
 """What every driver does, against its real server, with the least rights that the docs give."""
 
+import shutil
+import subprocess
 import time
 
 import pytest
 
 from envvars.rotations.databases import Trouble, opened
 from hyac_site.stack.mongo import Mongo
+from hyac_site.stack.ports import free_port
 from hyac_site.stack.redis import Redis
 from tests.support import logins as kinds
 from tests.support.logins import ADMIN_PASSWORD, fresh
@@ -16,18 +19,37 @@ from tests.support.waiting import wait_until
 
 FIRST, NEW = "first-password", "N3w" * 16
 KINDS = {
-    "postgresql": (kinds.PostgresLogins, Postgres, {}),
-    "mysql": (kinds.MysqlLogins, Mysql, {}),
-    "mongodb": (kinds.MongoLogins, Mongo, {"password": "root"}),
-    "redis": (kinds.RedisLogins, Redis, {"password": "root"}),
+    "postgresql": kinds.PostgresLogins,
+    "mysql": kinds.MysqlLogins,
+    "mongodb": kinds.MongoLogins,
+    "redis": kinds.RedisLogins,
 }
 
 
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """One file with a key and its certificate, for the name localhost and for no address."""
+    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
+    made = ["-newkey", "rsa:2048", "-nodes", "-keyout", "-", "-subj", "/CN=tests"]
+    command = ["openssl", "req", "-x509", *made, "-addext", "subjectAltName=DNS:localhost"]
+    path.touch(0o600)
+    path.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    return path
+
+
 @pytest.fixture(scope="module", params=KINDS)
-def logins(request):
-    kind, server, options = KINDS[request.param]
+def logins(request, certificate):
+    mysql = [f"--ssl-cert={certificate}", f"--ssl-key={certificate}"]
+    mongo = ["--tlsMode=allowTLS", f"--tlsCertificateKeyFile={certificate}"]
+    mongo += [f"--tlsCAFile={certificate}", "--tlsAllowConnectionsWithoutCertificates"]
+    server, options = {
+        "postgresql": (Postgres, {}),
+        "mysql": (Mysql, {"options": mysql}),
+        "mongodb": (Mongo, {"password": "root", "options": mongo}),
+        "redis": (Redis, {"password": "root"}),
+    }[request.param]
     with private_service(server, **options) as started:
-        yield kind(started)
+        yield KINDS[request.param](started)
 
 
 @pytest.fixture
@@ -176,6 +198,7 @@ def test_no_password_is_sent_where_a_digest_will_do(logins, users, url, start_pr
     proxy = start_proxy(logins.server.port)
     proxy.sent = bytearray()
     in_clear = {
+        kinds.PostgresLogins: "?sslmode=disable",
         kinds.MysqlLogins: "?ssl-mode=DISABLED",
         kinds.MongoLogins: "&directConnection=true",
     }
@@ -185,3 +208,76 @@ def test_no_password_is_sent_where_a_digest_will_do(logins, users, url, start_pr
     # MongoDB insists on making SCRAM-SHA-256 digests itself.
     assert (NEW.encode() in proxy.sent) == isinstance(logins, kinds.MongoLogins)
     assert (ADMIN_PASSWORD.encode() in proxy.sent) == isinstance(logins, kinds.RedisLogins)
+
+
+def test_certificate_is_checked_against_the_name_in_the_url(
+    logins, plain_users, certificate, monkeypatch
+):
+    url = _with_tls(logins, logins.add_administrator(plain_users), str(certificate))
+    by_name = url.replace("127.0.0.1", "localhost")
+    with pytest.raises(Trouble, match=r"(?i)certificate"), visit(by_name):
+        pass
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with visit(by_name) as database:
+        assert database.accepts(plain_users[0], FIRST)
+    with pytest.raises(Trouble, match=r"(?i)certificate"), visit(url):
+        pass
+
+
+def _with_tls(logins, url, pem):
+    if isinstance(logins, kinds.PostgresLogins):
+        for setting in f"ssl_cert_file = '{pem}'", f"ssl_key_file = '{pem}'", "ssl = on":
+            logins.run(f"ALTER SYSTEM SET {setting}")
+        logins.server.stop()
+        logins.server.start()
+        return f"{url}?sslmode=verify-full"
+    if isinstance(logins, kinds.RedisLogins):
+        files, port = ["tls-cert-file", pem, "tls-key-file", pem], free_port()
+        with logins.server.client() as client:
+            client.config_set("tls-auth-clients", "no", *files, "tls-port", port)
+        return url.replace("redis:", "rediss:").replace(f":{logins.server.port}/", f":{port}/")
+    return url + ("&tls=true" if "?" in url else "?ssl-mode=VERIFY_IDENTITY")
+
+
+@pytest.mark.parametrize("logins", ["mongodb"], indirect=True)
+def test_mongodb_user_keeps_its_own_restrictions_and_notes(logins, users, url):
+    own = {
+        "authenticationRestrictions": [{"clientSource": ["127.0.0.0/8"]}],
+        "customData": {"a": 1},
+    }
+    with logins.server.client() as client, visit(url) as database:
+        client.shop.command("updateUser", users[0], **own)
+        database.lock(users[0])
+        database.lock(users[0])
+        database.set_password(users[0], NEW)
+        found = client.shop.command("usersInfo", users[0], showAuthenticationRestrictions=True)
+    assert own.items() <= found["users"][0].items()
+
+
+def test_every_member_of_a_replica_set_is_asked_and_must_be_allowed(
+    start_mongo, cleanup, tmp_path, settings
+):
+    first, second = start_mongo(password="root"), Mongo(tmp_path, free_port(), password="root")
+    shutil.copy(first.folder / "replica-set.key", tmp_path)
+    cleanup.callback(second.kill)
+    second.listen()
+    logins, users = kinds.MongoLogins(first), ["a", "b"]
+    logins.add_users(*users, password=FIRST)
+    url = logins.add_administrator(users)
+    with first.client() as client:
+        config = client.admin.command("replSetGetConfig")["config"]
+        config["members"].append({"_id": 1, "host": second.address, "priority": 0, "votes": 0})
+        client.admin.command("replSetReconfig", {**config, "version": config["version"] + 1})
+
+    reader = cleanup.enter_context(kinds.MongoLogins(second).connect("a", FIRST))
+    wait_until(
+        lambda: reader.admin.command("hello")["secondary"], ignore=logins.ERROR, interval=0.3
+    )
+    assert len(connections(url, "a")) == 1
+    with visit(url.replace(first.address, second.address)) as database:
+        database.set_password("b", NEW)
+    assert logins.works("b", NEW)
+
+    settings.HYAC_ROTATION_HOSTS = ["localhost"]
+    with pytest.raises(Trouble, match=r"127\.0\.0\.1 is not among"):
+        connections(url.replace("127.0.0.1", "localhost"), "a")

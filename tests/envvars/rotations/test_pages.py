@@ -1,0 +1,58 @@
+from playwright.sync_api import expect
+
+from tests.fixtures import SHOP
+from tests.support.waiting import wait_until
+
+PAGES = "/admin/applications/shop/rotations/"
+
+
+def test_run_is_followed_live_and_forced(rig, owner, tab_of):
+    page = tab_of(owner, PAGES)
+    page.get_by_role("link", name="main").last.click()
+    page.get_by_role("button", name="Rotate now").click()
+    expect(page.get_by_label("Steps")).to_contain_text("Started by olga")
+
+    rig.until("waiting")
+    rig.report("stale")
+    rig.sweep()
+    expect(page.get_by_label("In the way")).to_contain_text("web-1 pid 1")
+    page.get_by_label("Reason").fill("A leak")
+    page.get_by_role("button", name="Force").click()
+    page.locator("#confirm").get_by_role("button", name="Force").click()
+    expect(page.get_by_label("Steps")).to_contain_text("Forced by olga")
+
+    rig.until("done")
+    expect(page.get_by_label("Steps")).to_contain_text(f"Locked {rig.a}")
+
+
+def test_forms_make_and_change_a_rotation_and_never_send_the_url_back(rig, owner, client_of):
+    client = client_of(owner)
+    client.post(f"{PAGES}main/steer/", {"move": "delete"})
+    form = {"name": "new", "url": rig.url, "first_user": rig.a, "second_user": "nobody"}
+    form |= {"user_key": "DB_USER", "password_key": "DB_PASSWORD", "every_seconds": "30d"}
+    refused = client.post(PAGES, form)
+    assert "has no user nobody" in refused.text
+    assert "adm1n" not in refused.text
+
+    assert 'value="30d"' in client.post(PAGES, {**form, "second_user": rig.b}, follow=True).text
+    client.post(f"{PAGES}new/", {"every_seconds": "", "url": ""})
+    assert owner.get(f"{SHOP}/rotations/new/").json()["every_seconds"] is None
+
+
+def test_offboarding_offers_the_rotation_until_the_seen_password_is_gone(
+    rig, root, editor, client_of
+):
+    def is_offered():
+        return "Logins to rotate" in client_of(root).get("/admin/offboarding/ed/").text
+
+    rig.start()
+    rig.until("waiting")
+    assert not is_offered()
+    editor.post(f"{SHOP}/variables/DATABASE_URL/reveal/")
+    assert is_offered()
+
+    client_of(root).post(f"{PAGES}main/steer/", {"move": "again"})
+    rig.report()
+    wait_until(lambda: rig.sweep()["number"] == 2)
+    rig.finish()
+    assert not is_offered()

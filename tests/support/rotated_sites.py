@@ -1,0 +1,70 @@
+"""Containers of an unmodified Django site under steady requests, whose login is rotated."""
+
+import contextlib
+import subprocess
+import sys
+
+from tests.runtime_watcher.support.watching import WATCH
+from tests.support.logins import PostgresLogins, fresh
+from tests.support.processes import Process, child_environment
+from tests.support.waiting import wait_until
+from tests.unmodified.running import running
+
+_FIRST = "first-password"
+_QUICK = ["--quiet-period=0.05", "--jitter=0", "--min-uptime=0.5"]
+_KEEPS_ITS_LOGIN = "import os, signal; kept = os.environ['DB_PASSWORD']; signal.pause()"
+
+
+class RotatedSites:
+    def __init__(self, stack, postgres, containers, cleanup):
+        self.stack, self.logins = stack, PostgresLogins(postgres)
+        a, b = users = fresh("a"), fresh("b")
+        self.logins.add_users(a, b, password=_FIRST)
+        for user in users:
+            # So that the site's answer tells the two apart.
+            self.logins.run("ALTER ROLE {} RESET role", user)
+        login = {"DB_PORT": str(postgres.port), "DB_USER": a, "DB_PASSWORD": _FIRST}
+        self.app_id = stack.create_application(login)
+        self._watcher = stack.watcher_environment(self.app_id)
+        self.traffics = [
+            cleanup.enter_context(running("django", self._watcher, *_QUICK))[1]
+            for _ in range(containers)
+        ]
+        keys = ["--user-key", "DB_USER", "--password-key", "DB_PASSWORD"]
+        url = self.logins.add_administrator(users)
+        made = self.hyac("create", "--user", a, "--user", b, *keys, stdin=f"{url}\n")
+        assert made.returncode == 0, made.stderr
+
+    @property
+    def login(self):
+        variables = self.stack.variables(self.app_id)
+        return variables["DB_USER"], variables["DB_PASSWORD"]
+
+    def hyac(self, verb, *options, stdin=""):
+        command = [sys.executable, "-m", "hyac_cli", "rotations", verb, "main", *options]
+        given = {"HYAC_URL": self.stack.url, "HYAC_TOKEN": self.stack.token}
+        environment = child_environment({**given, "HYAC_APP_ID": self.app_id})
+        return subprocess.run(command, env=environment, input=stdin, capture_output=True, text=True)
+
+    def rotate(self, verb="run", old=None):
+        """It ends with the old login refused, and with no request failed."""
+        old = old or self.login
+        done = self.hyac(verb, "--wait", "--timeout=120")
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert not self.logins.works(*old)
+        for traffic in self.traffics:
+            assert traffic.next_answers() == {self.login[0]} != {old[0]}
+        return done
+
+    @contextlib.contextmanager
+    def hot_container(self):
+        """The pid of a program that keeps the login it started with."""
+
+        def hot():
+            return [each for each in self.stack.instances(self.app_id) if each["mode"] == "hot"]
+
+        command = [*WATCH, "--", sys.executable, "-c", _KEEPS_ITS_LOGIN]
+        with Process(*command, env=self._watcher) as process:
+            [instance] = wait_until(lambda: [each for each in hot() if each["read"]], interval=0.2)
+            yield instance["pid"]
+            process.stop()
