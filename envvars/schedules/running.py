@@ -99,7 +99,8 @@ def put_back(actor: Actor, schedule: Schedule) -> None:
 
 def _managed(state: State, change_set: ChangeSet) -> str:
     """What `commit` will leave out, for a rotation that was made while the schedule waited."""
-    return " ".join(managed_keys.warnings(managed_keys.guard(state, change_set)[1]))
+    causes = managed_keys.guard(state, change_set)[1]
+    return " ".join(f"{key} was left alone: {cause}." for key, cause in sorted(causes.items()))
 
 
 def _author_or_server(schedule: Schedule) -> Actor:
