@@ -47,13 +47,13 @@ def main(
     try:
         if arguments.status:
             return _print_status(settings, arguments.status)
-        return _watch(settings, _options(arguments), dict(container or _own_environment()))
+        return _watch(settings, _options(arguments), dict(own_environment() if container is None else container))
     except WatcherError as error:
         logger.error("%s", error)
         return error.exit_code
 
 
-def _own_environment() -> dict[str, str]:
+def own_environment() -> dict[str, str]:
     """Without the LC_CTYPE that Python gives itself where there is no locale."""
     environ = {key: value for key, value in os.environ.items() if key != "LC_CTYPE"}
     if given := linux.startup_environment().get("LC_CTYPE"):

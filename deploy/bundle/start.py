@@ -1,0 +1,36 @@
+"""What the bundle's Python runs: the watcher, or `hyac-watch --copy-to DIR`."""
+
+import os
+import sys
+
+LIB = os.path.dirname(__file__)
+# Debian and Alpine, then Red Hat. The last is for an image that has no certificates.
+AUTHORITIES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"]
+AUTHORITIES += [f"{LIB}/authorities.pem"]
+
+
+def copy_to(folder):
+    """For an init container, whose image has no `cp`."""
+    import shutil
+
+    # Not the volume's own folder: only root may set its times and mode.
+    try:
+        shutil.copytree(LIB, f"{folder}/lib", dirs_exist_ok=True)
+        shutil.copy(f"{LIB}/../hyac-watch", folder)
+    except OSError as error:
+        sys.exit(f"hyac-watch: cannot copy itself to {folder}: {error}")
+
+
+def watch():
+    from runtime_watcher.cli import main, own_environment
+
+    container = own_environment()
+    # OpenSSL would look where the machine that built it keeps them.
+    os.environ.setdefault("SSL_CERT_FILE", next(filter(os.path.exists, AUTHORITIES)))
+    return main(container=container)
+
+
+if len(sys.argv) == 3 and sys.argv[1] == "--copy-to":
+    copy_to(sys.argv[2])
+else:
+    sys.exit(watch())
