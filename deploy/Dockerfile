@@ -1,4 +1,6 @@
-# From the root of the checkout: docker build -f deploy/Dockerfile -t hyac-env:0.1.0 .
+# From the root of the checkout:
+#   docker build -f deploy/Dockerfile -t hyac-env:0.1.0 .
+#   docker build -f deploy/Dockerfile -t hyac-watch:0.1.0 --target watcher .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY requirements.txt ./
@@ -11,6 +13,17 @@ COPY hyac_site hyac_site
 COPY runtime_watcher runtime_watcher
 COPY templates templates
 RUN /opt/hyac/bin/pip install --no-cache-dir --no-build-isolation --no-deps .
+
+FROM build AS bundle
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
+COPY deploy/bundle bundle
+RUN /opt/hyac/bin/python bundle/build.py /opt/hyac-watch
+
+# Nothing but the bundle: for `COPY --from`, and for an init container.
+FROM scratch AS watcher
+COPY --from=bundle /opt/hyac-watch /opt/hyac-watch
+USER 10001
+ENTRYPOINT ["/opt/hyac-watch/hyac-watch"]
 
 FROM python:3.11-slim
 COPY --from=build /opt/hyac /opt/hyac

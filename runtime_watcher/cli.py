@@ -47,7 +47,11 @@ def main(
     try:
         if arguments.status:
             return _print_status(settings, arguments.status)
-        return _watch(settings, _options(arguments), dict(own_environment() if container is None else container))
+        return _watch(
+            settings,
+            _options(arguments),
+            dict(own_environment() if container is None else container),
+        )
     except WatcherError as error:
         logger.error("%s", error)
         return error.exit_code

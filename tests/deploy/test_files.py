@@ -83,7 +83,7 @@ def test_make_env_keeps_its_file_private_and_never_replaces_a_keyring(deploy):
 
 def test_image_drops_root_and_its_context_holds_just_what_it_copies():
     steps = [(step["instruction"], step["value"]) for step in DOCKERFILE]
-    assert [value for instruction, value in steps if instruction == "USER"] == ["10001"]
+    assert [value for instruction, value in steps if instruction == "USER"] == ["10001"] * 2
     copies = [value for instruction, value in steps if instruction == "COPY"]
     copied = {name for value in copies if "--from" not in value for name in value.split()[:-1]}
     rules = (ROOT / "deploy" / "Dockerfile.dockerignore").read_text().splitlines()

@@ -2,8 +2,8 @@
 
 import re
 import signal
+import ssl
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
@@ -94,7 +94,7 @@ def test_another_python_follows_in_place_and_sees_nothing_of_the_bundle(containe
     server.change({"GREETING": "again"})
     box.wait_to_have("GREETING", "again")
 
-    assert box.ask("os.getppid(), sys.version_info[:2]") == [1, [3, 9]] != [1, sys.version_info[:2]]
+    assert box.ask("os.getppid(), sys.version_info[:2]") == [1, [3, 9]]
     assert box.failure("import cryptography")["raised"] == "ModuleNotFoundError"
     assert not {"SSL_CERT_FILE", "LD_LIBRARY_PATH", "PYTHONHOME"} & {*box.ask("list(os.environ)")}
 
@@ -113,10 +113,26 @@ def test_a_copy_by_an_init_container_follows_mongodb_by_name_with_no_c_library_a
 
     by_name = {k: v.replace("127.0.0.1", "database") for k, v in published.environment.items()}
     mounts = ["--bind", tmp_path, "/out", "--ro-bind", hosts, "/etc/hosts"]
-    box = container(by_name, WATCH, "--write-file", "/out/env", mounts=mounts, source=volume)
+    container(by_name, WATCH, "--write-file", "/out/env", mounts=mounts, source=volume)
 
-    wait_until((tmp_path / "env").exists, what=lambda: box.output)
+    wait_until((tmp_path / "env").exists, what="the file")
     assert "grüß dich" in (tmp_path / "env").read_text()
+
+
+@pytest.mark.parametrize(
+    "place", ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/nowhere"]
+)
+def test_a_server_is_trusted_by_the_images_own_authorities(container, server, tmp_path, place):
+    make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out own -subj /CN=localhost"
+    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "own", tmp_path / "key")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    environment = {**server.environment, "HYAC_URL": server.url.replace("http", "https")}
+
+    box = container(environment, WATCH, mounts=["--ro-bind", tmp_path / "own", place])
+
+    box.wait_for("certificate" if place == "/nowhere" else "revision 1")
 
 
 def test_a_folder_that_holds_anything_is_left_alone(bundle):
