@@ -22,7 +22,7 @@ import runtime_watcher
 
 HERE = Path(__file__).parent
 PACKAGES = ["cffi", "cryptography", "dnspython", "pymongo"]
-# Of those, what has compiled parts, which cannot be loaded from an archive. pymongo does without its.
+# Compiled modules cannot be loaded from an archive. pymongo can do without its one.
 UNPACKED = ("_cffi_backend", "bson", "cryptography")
 ARCHIVED = ("dns", "pymongo")
 # Large parts of the standard library that the watcher has no use for.
