@@ -14,7 +14,7 @@ from runtime_watcher.replacing.trial import NotTaken, Overtaken, Trial, Unhealth
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.effects import USED, Fields, doubt
 from runtime_watcher.supervisor.generation import SERVING
-from runtime_watcher.supervisor.holding import differing
+from runtime_watcher.supervisor.holding import Stray, differing
 from runtime_watcher.supervisor.instances import Instance
 from runtime_watcher.supervisor.options import AUTO
 from runtime_watcher.supervisor.quiet import wait_for_quiet
@@ -57,7 +57,8 @@ class Replacer:
         self._instances.review = self._review
         self._instances.listeners.append(self._news.set)
         self._feed.on_target.append(self._pass_on)
-        asyncio.get_running_loop().call_later(_ATTACH_SECONDS, self._instances.on_change)
+        self._may_yet_attach = True
+        asyncio.get_running_loop().call_later(_ATTACH_SECONDS, self._expect_no_python)
 
     async def run(self) -> None:
         while True:
@@ -72,7 +73,12 @@ class Replacer:
                 self._outcome, self._step = outcome, ""
                 self._instances.on_change()
 
+    def _expect_no_python(self) -> None:
+        self._may_yet_attach = False
+        self._instances.on_change()
+
     def _pass_on(self) -> None:
+        self._may_yet_attach = False
         if self._options.mode == AUTO and not self._options.preflight_command:
             self._give(self._feed.target)
         self._instances.on_change()
@@ -86,9 +92,16 @@ class Replacer:
         outcome = self._outcome
         if outcome is None or outcome.target != self._feed.target:
             return None
-        return (
-            outcome if outcome.failure or not any(map(self._is_behind, self._serving())) else None
-        )
+        return outcome if outcome.failure or not self._has_fallen_behind() else None
+
+    def _has_fallen_behind(self) -> bool:
+        """As when a script, after a step in Python, goes on to a program with its old values."""
+        is_behind = any(map(self._is_behind, self._serving()))
+        return is_behind or any(stray.long_lived for stray in self._strays())
+
+    def _strays(self) -> list[Stray]:
+        generation, attached = self._command.current, {each.pid for each in self._serving()}
+        return generation.holding.strays(lambda: self._command.members(generation), attached)
 
     async def _bring_the_latest(self) -> _Outcome:
         was_healthy, abandoned = self._service.health.verdict is not False, 0
@@ -155,8 +168,7 @@ class Replacer:
             if len(current) < len(serving) or any(map(_is_busy, current)):
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
-            pids = {each.pid for each in serving}
-            strays = holding.strays(lambda: self._command.members(generation), pids)
+            strays = self._strays()
             if not strays or any(stray.long_lived for stray in strays):
                 return not strays
             await asyncio.sleep(_STRAY_POLL_SECONDS)
@@ -222,12 +234,13 @@ class Replacer:
 
     def _review(self) -> None:
         outcome, generation = self._settled(), self._command.current
+        if outcome is None:
+            self._news.set()
         verdict = outcome.failure if outcome else self._under_way()
         speaking = [each for each in self._instances.attached() if each.listed]
         for instance in speaking:
             instance.verdict = verdict
-        may_yet_attach = not verdict and generation.age < _ATTACH_SECONDS
-        silent = [] if speaking or may_yet_attach else [generation.pid]
+        silent = [] if speaking or self._may_yet_attach else [generation.pid]
         for instance in self._instances.stand_in_for(silent, self._good):
             self._instances.holds(instance, self._good)
             instance.offered_rollout = self._feed.target.rollout

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import os
 import socket
 from collections.abc import Awaitable, Callable
@@ -14,6 +15,7 @@ from runtime_watcher.errors import WatcherError
 from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.doors import Door, has_queue, is_incidental, knock
 from runtime_watcher.replacing.handover import Handover
+from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.generation import LEAVING, Generation
 from runtime_watcher.supervisor.service import Service
@@ -21,10 +23,16 @@ from runtime_watcher.supervisor.service import Service
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.1
+# For a sign of loading that may never come, or never end.
+_LOADING_SECONDS = 10.0
 # For a generation that has served nobody, and may be too stuck to hear of its end.
 _BRIEF_GRACE_SECONDS = 2.0
 # Where the old generation must be frozen to see whether the new one accepts: how long, how often.
 _FROZEN_SECONDS, _THAWED_SECONDS = 0.25, 0.75
+_OUT_OF_REACH = (
+    "the command's port cannot be handed on, so it is closed until the new generation opens it. "
+    "If the program takes sockets from systemd, give it --listen"
+)
 
 
 class NotTaken(Exception):
@@ -57,8 +65,11 @@ class Trial:
         self._target = target
         self._is_overtaken = is_overtaken
         self._old = command.current
+        attached = service.instances.attached(self._old)
+        self._expects_python = bool(attached)
         # Some run their main loop inside an import, and then imports say nothing.
-        self._heeds_imports = not (self._is_importing(self._old) and self._old.age > 10)
+        never_loads = any(each.importing for each in attached)
+        self._imports_count_for = _LOADING_SECONDS - self._old.age if never_loads else math.inf
         self._has_accepted = False
 
     async def run(self) -> None:
@@ -97,9 +108,12 @@ class Trial:
         await self._handover.begin(self._old)
         if bool(self._doors) if self._options.overlap is None else self._options.overlap:
             logger.info("starting a new generation beside process %d", self._old.pid)
-        else:
-            logger.info("stopping process %d, to start a new generation", self._old.pid)
-            await self._retire(self._old)
+            return
+        pids = [each.pid for each in self._command.members(self._old)]
+        if not self._doors and linux.any_listens_on_tcp(pids):
+            logger.warning(_OUT_OF_REACH)
+        logger.info("stopping process %d, to start a new generation", self._old.pid)
+        await self._retire(self._old)
 
     def _promote(self) -> None:
         self._command.promote(self._new)
@@ -121,7 +135,7 @@ class Trial:
             calm_since = monotonic()
             while True:
                 await self._pause(_LOOK_SECONDS)
-                if self._heeds_imports and self._is_importing(self._new):
+                if self._is_loading():
                     lack: str | None = "was still importing"
                     calm_since = calm_since if self._doors else monotonic()
                 elif monotonic() - calm_since < self._options.min_uptime:
@@ -236,5 +250,8 @@ class Trial:
             how = f"exited with {code}" if code >= 0 else f"was killed by signal {-code}"
             raise NotTaken(f"the new generation {how}")
 
-    def _is_importing(self, generation: Generation) -> bool:
-        return any(each.importing for each in self._service.instances.attached(generation))
+    def _is_loading(self) -> bool:
+        age, attached = self._new.age, self._service.instances.attached(self._new)
+        if not attached:
+            return self._expects_python and age < _LOADING_SECONDS
+        return age < self._imports_count_for and any(each.importing for each in attached)

@@ -21,6 +21,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 _STATE, _PARENT, _GROUP, _FLAGS, _STARTED = 0, 1, 2, 6, 19
 _ENVIRON_START, _ENVIRON_END, _EXIT_CODE = 47, 48, 49
 _PF_FORKNOEXEC = 0x40
+# Columns of /proc/net/tcp.
+_TCP_STATE, _TCP_INODE = 3, 9
+_LISTENING = "0A"
 
 
 def startup_environment() -> dict[str, str]:
@@ -139,6 +142,13 @@ def sockets_of(pid: int) -> set[int]:
     return found
 
 
+def any_listens_on_tcp(pids: Collection[int]) -> bool:
+    tables = (_lines(os.getpid(), name)[1:] for name in ("net/tcp", "net/tcp6"))
+    rows = (row.split() for table in tables for row in table)
+    listening = {int(row[_TCP_INODE]) for row in rows if row[_TCP_STATE] == _LISTENING}
+    return any(listening & sockets_of(pid) for pid in pids)
+
+
 def exit_code(pid: int) -> int | None:
     """How somebody else's child ended, if it has not been reaped yet. 0 while it lives."""
     stat = _stat(str(pid))
@@ -161,6 +171,10 @@ def _entries(pid: int, name: str) -> list[str]:
         return os.fsdecode(Path(f"/proc/{folder}/{name}").read_bytes()).split("\0")
     except OSError:
         return []
+
+
+def _lines(pid: int, name: str) -> list[str]:
+    return "".join(_entries(pid, name)).splitlines()
 
 
 def _prctl(option: int, value: int) -> None:
