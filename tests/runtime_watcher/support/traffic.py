@@ -52,10 +52,11 @@ class Traffic:
             thread.start()
 
     @classmethod
-    def to(cls, where, **options):
+    def to(cls, where, path="/", **options):
         """Once it answers: a client that connects each time, and one that stays connected."""
         wait_until(lambda: get(where), ignore=(ConnectionRefusedError, FileNotFoundError))
-        return cls(lambda: get(where), Client(where).get, **options)
+        kept = Client(where)
+        return cls(lambda: get(where, path), lambda: kept.get(path), **options)
 
     def next_answers(self, count=6):
         """The distinct answers to requests that were made after now."""

@@ -1,0 +1,135 @@
+"""When `auto` replaces the command, and how it treats one that listens on nothing."""
+
+import sys
+
+import pytest
+
+from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY
+from tests.support.waiting import wait_until
+
+AUTO = ["--on-change=auto", *PROMPTLY]
+WORKER = [sys.executable, PROGRAMS / "working.py"]
+READER = """
+import os, time
+def main():
+    while True:
+        print("read", os.environ["GREETING"], flush=True)
+        time.sleep(0.1)
+main()
+"""
+
+
+@pytest.fixture
+def start(scripted, watch):
+    def started(*arguments):
+        process = watch(scripted, *AUTO, *arguments)
+        process.program_pid = scripted.wait_for_effect("in_use")[0]["pid"]
+        return process
+
+    return started
+
+
+def pid_after(scripted, **variables):
+    scripted.change(variables)
+    [report] = scripted.wait_for_effect("in_use")
+    return report["pid"]
+
+
+def test_key_that_is_read_at_each_use_or_never_changes_in_place(scripted, start):
+    process = start("--assume=POOL=stale", "--", sys.executable, "-c", READER)
+    for _ in range(20):
+        process.wait_for("read hello")
+
+    assert pid_after(scripted, GREETING="second", UNREAD="1") == process.program_pid
+    process.wait_for("read second")
+    assert pid_after(scripted, POOL="5") != process.program_pid
+
+
+def test_key_that_is_declared_in_use_replaces_nothing(scripted, start):
+    process = start("--assume=GREETING=in_use", "--", "sleep", "600")
+
+    assert pid_after(scripted, GREETING="second") == process.program_pid
+    assert pid_after(scripted, OTHER="1") != process.program_pid
+
+
+def test_worker_finishes_before_the_next_starts_and_a_burst_is_one_replacement(scripted, start):
+    process = start("--quiet-period=1", "--", *WORKER)
+    process.wait_for("started")
+
+    for turn in range(10):
+        scripted.change({"GREETING": f"turn-{turn}"})
+    scripted.wait_for_effect("in_use")
+
+    assert process.stdout == ["started hello", "finished hello", "started turn-9"]
+
+
+def test_workers_overlap_if_told_to(scripted, start):
+    process = start("--overlap", "--", *WORKER)
+    process.wait_for("started")
+
+    pid_after(scripted, GREETING="second")
+
+    assert process.stdout == ["started hello", "started second", "finished hello"]
+
+
+def test_worker_that_dies_of_a_change_is_started_with_the_last_good_values(scripted, start):
+    process = start("--", *WORKER)
+    process.wait_for("started")
+    pid_after(scripted, GREETING="good")
+
+    scripted.change({"GREETING": "crash"})
+    [report] = scripted.wait_for_effect("failed")
+
+    assert (report["revision"], report["offered_revision"]) == (2, 3)
+    assert process.stdout[-3:] == ["finished good", "started crash", "started good"]
+    pid_after(scripted, GREETING="mended")
+    assert process.stdout[-1] == "started mended"
+
+
+def test_values_that_fail_the_preflight_command_never_reach_the_program(scripted, probe):
+    process = probe(scripted, *AUTO, "--preflight-command", '[ "$GREETING" != wrong ]')
+
+    scripted.change({"GREETING": "wrong"})
+    [report] = scripted.wait_for_effect("failed")
+
+    assert report["effect_cause"] == "the preflight command exited with 1"
+    assert {report["revision"] for report in scripted.reports} == {1}
+    assert process.get("GREETING") == "hello"
+
+
+def test_change_in_place_that_fails_the_health_command_is_taken_back(scripted, probe):
+    health = ["--health-command", '[ "$MOOD" != wrong ]', "--health-interval=0.05"]
+    process = probe(scripted, *AUTO, *health)
+    scripted.wait_for_effect("in_use")
+
+    scripted.change({"MOOD": "wrong"})
+    [report] = scripted.wait_for_effect("failed")
+
+    assert (report["pid"], report["healthy"]) == (process.program_pid, False)
+    assert process.get("MOOD") is None
+
+
+def test_launcher_with_a_long_lived_child_in_another_language_is_replaced(scripted, start):
+    process = start(
+        "--", sys.executable, "-c", "import subprocess; subprocess.run(['sleep', '600'])"
+    )
+    wait_until(lambda: len(process.descendants()) == 2)
+
+    assert pid_after(scripted, GREETING="second") != process.program_pid
+    assert [each.environ()["GREETING"] for each in process.descendants()] == ["second"] * 2
+
+
+def test_script_that_goes_on_with_its_old_values_after_a_change_in_place_is_replaced(
+    scripted, watch
+):
+    first_step = f'[ "$MOOD" ] || {sys.executable} -c "print(\'waiting\'); input()"'
+    process = watch(scripted, *AUTO, "--", "sh", "-c", f'{first_step}; echo "is $MOOD"; exec cat')
+    process.wait_for("waiting")
+    scripted.wait_for_effect("in_use")
+    pid_after(scripted, MOOD="calm")
+
+    process.write_line("go on")
+
+    process.wait_for("^is $")
+    process.wait_for("^is calm")
+    scripted.wait_for_effect("in_use")

@@ -1,0 +1,26 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    "server", "gunicorn-threads gunicorn-gevent gunicorn-unix uvicorn-workers uvicorn-unix".split()
+)
+def test_server_is_replaced_with_no_failed_request(serve, server):
+    site = serve(server)
+
+    site.replace("second")
+    site.replace("third")  # On a socket that was itself handed on.
+
+
+def test_key_that_each_request_reads_changes_under_the_same_workers(scripted, serve):
+    site = serve("gunicorn")
+    site.follow("/mood")
+    site.traffic.next_answers(count=80)
+    before = site.descendants()
+
+    scripted.change({"MOOD": "calm"})
+    scripted.wait_for_effect("in_use")
+
+    assert site.traffic.next_answers() == {"calm"}
+    assert site.descendants() == before
