@@ -25,6 +25,7 @@ ELSEWHERE = {
     "pipx install": "tests/packaging",
     "hyac login": "tests/hyac_cli/test_login.py",
     "vault kv get": "tests/envvars/files/test_moving_in.py",
+    "hyac-watch --app-id shop --on-change auto": "tests/unmodified",
     "hyac-watch --app-id edge": "tests/runtime_watcher/sinks/test_file_keeper.py",
     "hyac rotations create": "tests/envvars/rotations/test_end_to_end.py",
     "hyac-watch --app-id demo-database": "tests/envvars/rotations/test_end_to_end.py",
