@@ -15,7 +15,6 @@ from propagation_parts import systems
 from tests.support.processes import Process, child_environment
 from tests.support.waiting import wait_until
 
-HYAC = Path(sys.executable).with_name("hyac")
 # So that the watcher's pause between two reports is over.
 REST_SECONDS = 0.15
 
@@ -23,23 +22,31 @@ REST_SECONDS = 0.15
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=30, choices=range(1, 1001), metavar="N")
-    rounds, values = parser.parse_args().rounds, itertools.count(1)
-    python = [sys.executable, "-c", "pass"]
+    parser.add_argument(
+        "--bin",
+        type=Path,
+        default=Path(sys.executable).parent,
+        help="of another virtual environment with hyac, whose Python is then the measure",
+    )
+    options, values = parser.parse_args(), itertools.count(1)
+    hyac, python = options.bin / "hyac", [options.bin / "python", "-c", "pass"]
     commands = {
         "python": lambda: python,
-        "set": lambda: [HYAC, "set", f"{systems.KEY}={next(values)}", "--wait"],
-        "run": lambda: [HYAC, "run", "--", *python],
+        "set": lambda: [hyac, "set", f"{systems.KEY}={next(values)}", "--wait"],
+        "run": lambda: [hyac, "run", "--", *python],
     }
     times = {name: [] for name in commands}
 
     with systems.services() as running:
         app_id = running.api.create_application(systems.variables(50))
         credentials = running.api.watcher_environment(app_id, "write")
-        environment = child_environment({**credentials, "PYTHONDONTWRITEBYTECODE": None})
+        environment = child_environment(
+            {**credentials, "PYTHONDONTWRITEBYTECODE": None, "PYTHONPATH": None}
+        )
         idle = [sys.executable, "-c", "input()"]
         with Process.python("-m", "runtime_watcher", "--", *idle, env=credentials):
             wait_until(lambda: running.api.instances(app_id))
-            for _ in range(rounds + 1):
+            for _ in range(options.rounds + 1):
                 for name, command in commands.items():
                     times[name].append(timed(command(), environment))
 

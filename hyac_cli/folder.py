@@ -48,7 +48,8 @@ def _read(path: Path) -> Tie:
     except tomllib.TOMLDecodeError as error:
         cause = f"is not valid TOML: {error}"
     else:
-        if fields.keys() <= set(Tie._fields) and all(type(v) is str for v in fields.values()):
+        texts = all(isinstance(value, str) and value.isprintable() for value in fields.values())
+        if texts and fields.keys() <= set(Tie._fields):
             return Tie(**fields)
         cause = "may hold only url and app_id, each in quotes"
     raise Failure(Code.USAGE, f"{path} {cause}. Mend it, or delete it and run `hyac setup`.")

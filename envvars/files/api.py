@@ -100,7 +100,7 @@ class ExportViewSet(DownloadViewSet):
                 "type": "object",
                 "additionalProperties": {"type": "string"},
             },
-            (200, "application/yaml"): OpenApiTypes.ANY,
+            (200, "application/yaml"): OpenApiTypes.STR,
             (200, "text/plain"): OpenApiTypes.STR,
         },
     )
