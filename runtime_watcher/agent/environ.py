@@ -106,7 +106,8 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
                     code = frame.f_code
                 # With the frame above, so that a helper in a hot loop hides no other user of it.
                 above = frame.f_back or frame
-                caller = id(code), frame.f_lasti, id(above.f_code), above.f_lasti
+                start, start_above = code.co_firstlineno, above.f_code.co_firstlineno
+                caller = start, frame.f_lasti, start_above, above.f_lasti
             except (ValueError, AttributeError):  # Called straight from C.
                 pass
             hot = _hot.get(key)
