@@ -11,14 +11,14 @@ def actions(caller, **wanted):
 
 
 def test_the_last_owners_keep_the_entries_of_a_deleted_application(root, owner, editor, person):
-    person("otto", shop="owner")
+    otto = person("otto", shop="owner")
     editor.write(A="1")
     before = actions(owner, app_id="shop")
     lifecycle.delete(owner.actor, "shop")
     lifecycle.create(root.actor, "shop")
     root.write(B="2")
 
-    for caller in [owner]:
+    for caller in owner, otto:
         assert actions(caller, app_id="shop") == ["application.delete", *before]
     assert actions(editor, app_id="shop") == []
 

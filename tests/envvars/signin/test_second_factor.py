@@ -122,6 +122,7 @@ def test_where_it_is_required_a_login_without_it_can_only_enrol(root, visitor, s
     assert browser.get("/admin/")["Location"] == "/admin/second-factor/totp/activate/"
     assert browser.get("/api/v1/applications/").status_code == 403
     assert browser.get("/api/v1/applications/", HTTP_AUTHORIZATION="Bearer").status_code == 401
+    assert browser.get("/admin/", HTTP_AUTHORIZATION="Bearer x").status_code == 302
     assert root.get("/api/v1/applications/").status_code == 200
 
     browser.enrol()
