@@ -14,14 +14,15 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core import signing
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from applications.access import Permission
-from applications.errors import Forbidden, Invalid, NotFound, Refusal
+from applications.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from envvars.values import sealed
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.state import State
-from envvars.web.panel import registry
+from envvars.web.panel import registry, submissions
 from envvars.web.panel.forms import Form, ReasonField, show_refusal
 from envvars.web.panel.views import ApplicationPage
 from envvars.writing import conflicts
@@ -29,6 +30,7 @@ from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 
 _PENDING_SECONDS = 12 * 3600
+_NEW_AT_EACH_REVIEW = {"csrfmiddlewaretoken", "idempotency_key", "pending"}
 
 
 class PreviewForm(Form):
@@ -41,6 +43,7 @@ class PreviewForm(Form):
     # Publishing is refused if a key that was shown has changed since.
     base_revision = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
     idempotency_key = forms.CharField(max_length=64, widget=forms.HiddenInput)
+    needs_review = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
 
 @dataclass(frozen=True)
@@ -96,15 +99,33 @@ class PreviewPage(ApplicationPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         return self.preview(Options())
 
-    def post(self, request: HttpRequest) -> HttpResponse:
+    def post(self, request: HttpRequest) -> HttpResponseBase:
         form = PreviewForm(request.POST)
         if "again" in request.POST or "theirs" in request.POST:
             return self.settle(SettlingForm(request.POST).options())
         valid = form.is_valid()
+        needs_review = form.cleaned_data.pop("needs_review")
         options = Options(**form.cleaned_data)
         if not valid:
             return self.preview(options, form, 400)
-        return self.publish(options, form)
+        thing = (
+            "proposal" if needs_review and not options.override else request.POST.get("publish_by")
+        )
+        if not thing:
+            return self.publish(options, form)
+        # Back leads to a new review, with a new idempotency key, of a change that still waits.
+        return submissions.once(
+            request,
+            thing,
+            self.entries(),
+            lambda: self.publish(options, form),
+            lambda repeat: self.preview(options, form, Conflict.status, repeat=repeat),
+        )
+
+    def entries(self) -> dict[str, Any]:
+        """What tells one sending of the form from another that means something else."""
+        given = {**self.request.GET.dict(), **self.request.POST.dict()}
+        return {name: value for name, value in given.items() if name not in _NEW_AT_EACH_REVIEW}
 
     def settle(self, options: Options) -> HttpResponse:
         """Review again, after a choice on the page of a conflict."""
@@ -127,7 +148,7 @@ class PreviewPage(ApplicationPage):
         return self.done("", f"{self.url('variables')}?published={outcome.revision}")
 
     def preview(
-        self, options: Options, form: forms.Form | None = None, status: int = 200
+        self, options: Options, form: forms.Form | None = None, status: int = 200, **more: Any
     ) -> HttpResponse:
         try:
             outcome = self.write(Options(base_revision=options.base_revision, dry_run=True))
@@ -139,8 +160,10 @@ class PreviewPage(ApplicationPage):
             "reason": options.reason,
             "base_revision": outcome.revision,
             "idempotency_key": uuid.uuid4().hex,
+            "needs_review": outcome.needs_review,
         }
-        return self.render(status, outcome=outcome, form=form or PreviewForm(initial=initial))
+        form = form or PreviewForm(initial=initial)
+        return self.render(status, outcome=outcome, form=form, **more)
 
 
 class PublishPage(PreviewPage):
@@ -151,7 +174,7 @@ class PublishPage(PreviewPage):
 
     change_set: ChangeSet
 
-    def post(self, request: HttpRequest) -> HttpResponse:
+    def post(self, request: HttpRequest) -> HttpResponseBase:
         signed = request.POST.get("pending", "")
         try:
             pending = self._signer().unsign_object(signed, max_age=_PENDING_SECONDS)
@@ -167,10 +190,13 @@ class PublishPage(PreviewPage):
         return super().settle(options)
 
     def preview(
-        self, options: Options, form: forms.Form | None = None, status: int = 200
+        self, options: Options, form: forms.Form | None = None, status: int = 200, **more: Any
     ) -> HttpResponse:
         self.change_set = conflicts.with_deleted_restored(self._state, self._reviewed(options))
-        return super().preview(options, form, status)
+        return super().preview(options, form, status, **more)
+
+    def entries(self) -> dict[str, Any]:
+        return super().entries() | {"change_set": sealed.plain(self.change_set)}
 
     def write(self, options: Options) -> Outcome:
         return commit(

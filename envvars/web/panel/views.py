@@ -1,6 +1,5 @@
 """The bases of the panel's pages. They only translate: services check rights and write."""
 
-import secrets
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -182,13 +181,10 @@ class CreatePage(FormPage):
     thing: str
 
     def accept(self, form: forms.Form) -> HttpResponseBase:
-        digest = submissions.digest_of(self.request, form.cleaned_data)
-        if time := submissions.claim(digest):
-            repeat = {"thing": self.thing, "time": time, "another": secrets.token_hex(8)}
-            return self.render(Conflict.status, form=form, repeat=repeat)
-        try:
-            return super().accept(form)
-        except Refusal:
-            # After any other error, the thing may exist.
-            submissions.release(digest)
-            raise
+        return submissions.once(
+            self.request,
+            self.thing,
+            form.cleaned_data,
+            lambda: self.submit(form.cleaned_data),
+            lambda repeat: self.render(Conflict.status, form=form, repeat=repeat),
+        )

@@ -1,11 +1,17 @@
 """Pages that were left open, and forms that are sent twice."""
 
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
 from applications import members, people
 from applications.models import Application, Token, User
+from envvars.models import Proposal, Schedule
+from envvars.reviews.protection import set_protection
 from envvars.writing import lifecycle
+from tests.support.panel import review_file
 
 
 def press(page, name):
@@ -94,3 +100,29 @@ def test_a_form_that_was_refused_can_be_sent_again(client_of, root, shop):
     assert "is taken" in client.post("/admin/new/application/", fields).text
     lifecycle.delete(root.actor, "shop")
     assert client.post("/admin/new/application/", fields).status_code == 302
+
+
+def test_a_change_that_waits_is_made_once_however_often_it_is_reviewed(tab_of, server, root, shop):
+    def schedule(text):
+        review_file(page, server, text)
+        page.get_by_label("Later, or for a while").check()
+        page.get_by_label("Apply at").fill(f"{timezone.localdate() + timedelta(days=2)}T09:00")
+        page.get_by_role("button", name="Schedule").click()
+
+    page = tab_of(root, "/admin/")
+    for text in "A=1", "A=2":
+        schedule(text)
+        page.wait_for_url("**/schedules/")
+    schedule("A=1")
+    expect(page.get_by_role("alert")).to_contain_text("no second schedule was created")
+    assert Schedule.objects.count() == 2
+    page.get_by_label("Create another schedule").check()
+    page.get_by_role("button", name="Schedule").click()
+    page.wait_for_url("**/schedules/")
+
+    set_protection(root.actor, "shop", True)
+    for said in "This is now a proposal", "no second proposal was created":
+        review_file(page, server, "B=1")
+        page.get_by_role("button", name="Propose").click()
+        expect(page.get_by_text(said)).to_be_visible()
+    assert (Schedule.objects.count(), Proposal.objects.count()) == (3, 1)
