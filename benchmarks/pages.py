@@ -38,7 +38,8 @@ PAGES = [
     "audit/?person=person-3&action=variables.reveal",
     "find/?key=KEY_7",
 ]
-OFFBOARDING = "/admin/offboarding/member/"
+OFFBOARDING, LIST = "/admin/offboarding/member/", "/admin/applications/"
+OFFBOARDING_TARGET = 5
 LISTS = ["applications/", f"{LARGE}variables/", f"{LARGE}revisions/", "audit/", "audit/?key=KEY_7"]
 
 
@@ -62,8 +63,13 @@ def main():
             cells = [f"{statistics.median(each):.0f}, {max(each):.0f}" for each in series]
             print(f"| `{path}` | {' | '.join(cells)} |", flush=True)
             slowest = max(slowest, *map(statistics.median, series))
-        offboarding = statistics.median(timed(clients[0], OFFBOARDING) for _ in range(3))
-    print(f"\nThe member's offboarding report takes {offboarding:.0f} ms.")
+        pairs = [[timed(clients[0], path) for path in (OFFBOARDING, LIST)] for _ in range(5)]
+    offboarding, listing = map(statistics.median, zip(*pairs, strict=True))
+    print(
+        f"\nThe member's offboarding report takes {offboarding:.0f} ms, "
+        f"{offboarding / listing:.1f} times the list of applications. "
+        f"The target is at most {OFFBOARDING_TARGET} times."
+    )
     print(f"The slowest other median is {slowest:.0f} ms. The target is at most {TARGET_MS}.")
     return slowest > TARGET_MS
 

@@ -31,6 +31,9 @@ class KnownSecretSerializer(serializers.Serializer[Any]):
     key = serializers.CharField()
     how = serializers.CharField(help_text="For people to read.")
     time = serializers.DateTimeField()
+    rotation = serializers.CharField(
+        allow_null=True, help_text="The one to run, if one manages it."
+    )
 
 
 class TheirChangeSerializer(serializers.Serializer[Any]):

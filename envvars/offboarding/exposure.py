@@ -12,6 +12,8 @@ from typing import Any
 
 from applications.errors import Invalid
 from applications.models import Application, User
+from applications.mongo import database
+from envvars.models import Rotation
 from envvars.offboarding import sightings, unapplied
 from envvars.offboarding.past import Past, pasts_of
 from envvars.offboarding.sightings import Sighting
@@ -20,6 +22,7 @@ from envvars.values.changes import Definition
 from envvars.values.reading import references
 from envvars.values.resolve import resolve
 from envvars.values.state import State
+from envvars.writing import managed_keys
 
 # From this length, an equal value under another key is taken for a copy and not for chance.
 DISTINCTIVE_LENGTH = 12
@@ -32,6 +35,8 @@ class Secret:
     key: str
     how: str
     time: datetime
+    # The rotation that manages it, and through which alone it can be changed.
+    rotation: str | None
 
 
 def secrets_known_to(user: User, applications: list[Application]) -> list[Secret]:
@@ -47,8 +52,13 @@ def secrets_known_to(user: User, applications: list[Application]) -> list[Secret
     for sighting, key, definition in chain(unapplied.seen_by(user, by_pk), _seen_by(user, by_pk)):
         if (identity := _identity(key, definition)) in known:
             known[identity] = max(known[identity] or sighting, sighting, key=_weight)
+    rotated = {
+        (by_pk[pk].application.app_id, key): name
+        for pk in by_pk.keys() & database.collection(Rotation).distinct("application_id")
+        for key, name in managed_keys.of(by_pk[pk]).items()
+    }
     return [
-        Secret(app_id, key, seen.how, seen.time)
+        Secret(app_id, key, seen.how, seen.time, rotated.get((app_id, key)))
         for app_id, key, identity in in_use
         if (seen := known[identity])
     ]

@@ -99,6 +99,10 @@ def _show_access(report: Document) -> None:
         ([s["key"], s["app_id"], s["how"], output.when(s["time"])] for s in report["secrets"]),
         empty="No secret that they have seen is still in use.",
     )
+    for app_id, name in sorted(
+        {(s["app_id"], s["rotation"]) for s in report["secrets"] if s.get("rotation")}
+    ):
+        output.say(f"To change a login: hyac rotations run {name} --app-id {app_id}")
     for change in report.get("waiting", ()):
         fate = "still returns" if change["kind"] == "temporary" else "ends with their access"
         keys = output.names(change["keys"])
