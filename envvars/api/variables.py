@@ -80,9 +80,17 @@ class ChangeSetViewSet(WritingViewSet):
         return self.write(self.body(ChangeSetSerializer))
 
 
+class VariablePages(LongPages):
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        page = super().get_paginated_response_schema(schema)
+        page["properties"]["revision"] = {"type": "integer"}
+        page["required"].append("revision")
+        return page
+
+
 class VariableViewSet(WritingViewSet):
     serializer_class = VariableSerializer
-    pagination_class = LongPages
+    pagination_class = VariablePages
     lookup_field = "key"
 
     def list(self, request: Request, app_id: str) -> Response:

@@ -12,13 +12,28 @@ from envvars.reviews import deciding, protection, reading
 from envvars.values.changes import listed
 from envvars.web.api.applications import ApplicationSerializer
 from envvars.web.api.base import A, ViewSet, routes
-from envvars.web.api.change_sets import ChangeSerializer, ReasonSerializer
+from envvars.web.api.change_sets import ChangeSerializer, ConflictSerializer, ReasonSerializer
 from envvars.web.api.waiting import WaitingSerializer
+
+
+class IntentSerializer(serializers.Serializer[Any]):
+    """What approval starts, with a rollout's pace or a schedule's timing."""
+
+    kind = serializers.ChoiceField(Proposal.Intent.values)
+    steps = serializers.ListField(child=serializers.IntegerField(), required=False)
+    labels = serializers.DictField(child=serializers.CharField(), required=False)
+    hold_seconds = serializers.IntegerField(required=False)
+    at = serializers.CharField(required=False, allow_null=True)
+    duration_seconds = serializers.IntegerField(required=False, allow_null=True)
+    started = serializers.CharField(required=False, help_text="The id of what was started.")
+
+    def to_representation(self, intent: Any) -> Any:
+        return intent
 
 
 class ProposalSerializer(WaitingSerializer):
     state = serializers.ChoiceField(Proposal.State.values)
-    intent = serializers.DictField(help_text="What approval starts: change, rollout or schedule.")
+    intent = IntentSerializer()
     approvers = serializers.ListField(child=serializers.CharField())
     approvals_missing = serializers.SerializerMethodField()
     closed_at = serializers.DateTimeField(allow_null=True)
@@ -46,7 +61,7 @@ class ReviewSerializer(ProposalSerializer):
     detach = serializers.ListField(child=serializers.CharField())
     gates = GateSerializer(many=True, help_text="The protected applications that it reaches.")
     stale = serializers.CharField(help_text="Why it can no longer be applied; empty if it can.")
-    conflicts = serializers.ListField(child=serializers.DictField())
+    conflicts = ConflictSerializer(many=True)
 
 
 class ProposalQuery(serializers.Serializer[Any]):
@@ -114,7 +129,9 @@ class ProposalViewSet(ViewSet):
 
     @extend_schema(
         request=None,
-        responses=inline_serializer("ProposedValues", {"values": serializers.DictField()}),
+        responses=inline_serializer(
+            "ProposedValues", {"values": serializers.DictField(child=serializers.CharField())}
+        ),
     )
     @action(detail=True, methods=["post"])
     def reveal(self, request: Request, app_id: str, proposal_id: str) -> Response:

@@ -62,13 +62,6 @@ def edit_of(fields: Mapping[str, Any]) -> Edit:
     return Edit(**given)
 
 
-@extend_schema_field(
-    {
-        "type": "object",
-        "additionalProperties": {"oneOf": [{"type": "string"}, {"type": "object"}]},
-        "description": "For each key, a value, or an object like the body of PUT variables/{key}/.",
-    }
-)
 class EditsField(serializers.Field[dict[str, Edit], Any, Any, Any]):
     def to_internal_value(self, data: Any) -> dict[str, Edit]:
         if not isinstance(data, dict):
@@ -91,7 +84,7 @@ class EditsField(serializers.Field[dict[str, Edit], Any, Any, Any]):
 
 
 class EditsSerializer(ReasonSerializer):
-    set = EditsField(default=dict)
+    set = EditsField(default=dict, help_text="For each key, a value, or an object with flags.")
     unset = serializers.ListField(child=Verbatim(), max_length=MAX_VARIABLES, default=list)
 
 
@@ -114,6 +107,24 @@ class GetsSerializer(serializers.Serializer[Any]):
     after = serializers.CharField(allow_null=True, help_text="Null if absent or secret.")
 
 
+@extend_schema_field(
+    {
+        "oneOf": [
+            {"type": "boolean"},
+            {"type": "string"},
+            {"type": "array", "items": {"type": "string"}},
+        ]
+    }
+)
+class FlagField(serializers.ReadOnlyField):
+    pass
+
+
+class FlagChangeSerializer(serializers.Serializer[Any]):
+    before = FlagField()
+    after = FlagField()
+
+
 class ChangeSerializer(serializers.Serializer[Any]):
     key = serializers.CharField()
     action = serializers.ChoiceField(["added", "updated", "deleted"])
@@ -122,7 +133,7 @@ class ChangeSerializer(serializers.Serializer[Any]):
     secret = serializers.BooleanField()
     own = serializers.BooleanField(help_text="False if a group or a reference caused it.")
     fields = serializers.ListField(child=serializers.CharField())  # type: ignore[assignment]
-    flags = serializers.DictField()
+    flags = serializers.DictField(child=FlagChangeSerializer(), help_text="Those that change.")
     group_before = serializers.CharField(allow_null=True, help_text="Null if own or absent.")
     group_after = serializers.CharField(allow_null=True, help_text="Null if own or absent.")
     notes = serializers.ListField(
@@ -132,6 +143,15 @@ class ChangeSerializer(serializers.Serializer[Any]):
         allow_null=True,
         help_text="In a dry run or an open proposal: what running programs would see.",
     )
+
+
+class ConflictSerializer(ChangeSerializer):
+    """A key as it is now (`before`) and as it is wanted (`after`)."""
+
+    revision = serializers.IntegerField(help_text="The last that changed it.")
+    actor = serializers.CharField()
+    deleted = serializers.BooleanField()
+    wanted_deleted = serializers.BooleanField()
 
 
 class AffectedSerializer(serializers.Serializer[Any]):
