@@ -7,10 +7,11 @@ from typing import Any
 from applications import access
 from applications.errors import NotFound
 from applications.models import Application
-from envvars.fleet import delivery, instances, overview
+from envvars.fleet import delivery, instances, overview, store
 from envvars.fleet.effects import Finding, Use
+from envvars.fleet.instance import size
 from envvars.fleet.instances import FleetUnavailable, Instance
-from envvars.fleet.overview import Summary
+from envvars.fleet.overview import Summary, standing
 from envvars.values import resolve
 from envvars.values import state as states
 from envvars.web.panel import registry
@@ -18,6 +19,9 @@ from envvars.web.panel.forms import SearchForm
 from envvars.web.panel.views import ApplicationPage
 from envvars.writing.effects import attached_to
 from runtime_watcher.protocol.reports import IN_USE
+
+_MOST_LISTED = 1000
+_MOST_NAMED = 5
 
 
 class Instances(ApplicationPage):
@@ -28,24 +32,33 @@ class Instances(ApplicationPage):
         if self.application.is_group:
             raise NotFound("A group has no instances. The applications that it is attached to do.")
         try:
-            fleet = instances.recent(self.application)
+            return self._listing(SearchForm(self.request.GET).text().lower())
         except FleetUnavailable as error:
             return {"unavailable": error.detail}
-        head = self.application.head
-        text = SearchForm(self.request.GET).text().lower()
-        rows = [
-            (overview.standing(instance, head, fleet.read_at), instance)
-            for instance in fleet.instances
-            if _matches(instance, text)
-        ]
+
+    def _listing(self, text: str) -> dict[str, Any]:
+        application, head = self.application, self.application.head
+        [census] = instances.count([application], store.RETENTION)
+        now, total = census.read_at, size(census.cohorts)
+        if text:
+            found = instances.matching(census, lambda each: _matches(each, text), _MOST_LISTED)
+        else:
+            cohorts = sorted(census.cohorts, key=lambda c: standing(c.like, head, now).urgency)
+            is_small = total <= _MOST_LISTED
+            found = instances.first_of(application, cohorts, _MOST_LISTED, reads=is_small)
+        rows = [(standing(instance, head, now), instance) for instance in found]
         rows.sort(key=lambda row: row[0].urgency)
-        live = [instance for instance in fleet.instances if instance.is_live(fleet.read_at)]
         return {
-            "fleet": fleet,
-            "summary": overview.summaries([self.application])[0],
+            "census": census,
+            "total": total,
+            "listed": len(rows),
+            "is_cut": len(rows) == _MOST_LISTED < total,
+            # Filtering looks at every instance, which is too much to repeat every few seconds.
+            "is_live": not text or total <= _MOST_LISTED,
+            "summary": Summary.of(application, head, census),
             "page": self.paged(rows),
             "advice": dict.fromkeys((each.effect, how.advice) for how, each in rows if how.advice),
-            "unread": _unread(self.application, live),
+            "unread": _unread(application, [each for each in found if each.is_live(now)]),
         }
 
 
@@ -119,10 +132,11 @@ def _live_instances(view: ApplicationPage) -> dict[str, Any] | None:
     if view.application.is_group:
         return None
     try:
-        fleet = instances.live(view.application)
+        [census] = instances.count([view.application])
+        some = instances.first_of(view.application, census.live, _MOST_NAMED)
     except FleetUnavailable:
         return {"unknown": True}
-    return {"live": fleet.instances, "unknown": not fleet.complete}
+    return {"live": size(census.live), "some": some, "unknown": not census.complete}
 
 
 def _statuses(applications: Sequence[Application]) -> Sequence[Summary | None]:

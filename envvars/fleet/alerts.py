@@ -47,7 +47,7 @@ def look(application_pk: Any, after: int) -> None:
         return
     latest = revisions[-1]
     wanted = delivery.expect(application, latest.number, delivery.LIVE, keys)
-    use = delivery.check(wanted).use
+    use = delivery.check(wanted, _MOST_LISTED).use
     if not (use.final and use.effect in (STALE, FAILED)):
         return
 
@@ -74,7 +74,7 @@ def _last_told(application: Application, since: datetime) -> int:
 
 
 def _about(use: Use, keys: frozenset[str]) -> dict[str, Any]:
-    listed = [_instance(finding, keys) for finding in use.in_the_way[:_MOST_LISTED]]
+    listed = [_instance(finding, keys) for finding in use.in_the_way]
     return {
         "effect": use.effect,
         "effects": use.counts,

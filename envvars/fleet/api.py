@@ -8,13 +8,14 @@ from rest_framework.response import Response
 from applications.access import Permission
 from applications.errors import NotFound
 from applications.mongo import database
-from envvars.fleet import delivery, instances, long_poll, reporting
+from envvars.fleet import delivery, instances, long_poll, reporting, updates
 from envvars.fleet.instance import position
+from envvars.fleet.intake import ADMITTED
+from envvars.fleet.report_fields import ReceiptsSerializer, ReportsSerializer
 from envvars.fleet.serializers import (
     DeliveryQuery,
     DeliverySerializer,
     InstancesSerializer,
-    ReportsSerializer,
     delivery_json,
     instance_json,
 )
@@ -22,7 +23,6 @@ from envvars.models import Head
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.pagination import LongPages
 from envvars.web.api.schema import Schema
-from runtime_watcher.protocol.reports import InstanceReport
 
 
 class OneObjectSchema(Schema):
@@ -33,13 +33,14 @@ class OneObjectSchema(Schema):
 
 
 class ReportViewSet(ViewSet):
-    @extend_schema(request=ReportsSerializer, responses={204: None})
+    @extend_schema(request=ReportsSerializer, responses={200: ReceiptsSerializer, 204: None})
     def create(self, request: Request, app_id: str) -> Response:
         """What a container's instances have applied. Watchers send this every few seconds."""
         application = self.application(Permission.REVEAL)
-        reports = [InstanceReport(**each) for each in self.body(ReportsSerializer)["instances"]]
-        reporting.report(application, reports)
-        return Response(status=204)
+        if self.actor.token_id and application.first_reported_at and not application.archived_at:
+            getattr(request, "scope", {})[ADMITTED] = application.pk
+        answer = reporting.take(application, updates.read(request.data))
+        return Response(answer, status=200 if answer else 204)
 
 
 class InstanceViewSet(ViewSet):
@@ -56,12 +57,15 @@ class InstanceViewSet(ViewSet):
         head = database.find_one(Head, {"_id": application.pk})
         if not head:
             raise NotFound("The application has just been deleted.")
+        pages = LongPages()
         try:
-            fleet = instances.live(application)
+            # One more than the page, which tells whether there is a next.
+            most = (pages.get_page_size(request) or 0) + 1
+            fleet = instances.live(application, request.query_params.get("cursor", ""), most)
             found, known = fleet.instances, fleet.complete
         except instances.FleetUnavailable:
             found, known = [], False
-        page, link = LongPages().paginate_sorted(found, request, position)
+        page, link = pages.paginate_sorted(found, request, position)
         return Response(
             {
                 "results": [instance_json(each, head.epoch, head.revision) for each in page],

@@ -18,9 +18,15 @@ class Coverage:
     # The last spell in which no server could take reports. Both are `began` if there was none.
     paused: datetime
     resumed: datetime
+    # When a new instance of this application last found no room.
+    crowded: datetime | None = None
+
+    def is_crowded(self, now: datetime) -> bool:
+        return self.crowded is not None and now < self.crowded + ROLL_CALL
 
     def knows_who_is_live(self, application: Application, now: datetime) -> bool:
-        return not _reported_before(application, self.resumed) or now >= self.resumed + ROLL_CALL
+        heard = not _reported_before(application, self.resumed) or now >= self.resumed + ROLL_CALL
+        return heard and not self.is_crowded(now)
 
     def knows_who_was_live(self, application: Application, moment: datetime) -> bool:
         """An instance that froze before Redis was emptied never reports again to say so."""

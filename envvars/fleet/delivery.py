@@ -1,10 +1,12 @@
 """Whether a revision has reached the instances that were live when it was written, and is in use.
 
 Nothing is noted at the write. Redis keeps each instance's start, last report and ending, and from
-those any server can tell afterwards who was live.
+those any server can tell afterwards who was live. It judges each cohort once, and reads only the
+instances that the answer names.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,11 +15,11 @@ from django.utils import timezone
 from applications.errors import NotFound, Refusal
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import effects, store
-from envvars.fleet.effects import Use
-from envvars.fleet.instance import EXPIRY, Instance, position
+from envvars.fleet import effects, instances, store
+from envvars.fleet.effects import Finding, Use
+from envvars.fleet.instance import EXPIRY, Cohort, Instance
 from envvars.models import Head, Revision
-from runtime_watcher.protocol.reports import CRASHED, EXITED, IN_USE, RUNNING
+from runtime_watcher.protocol.reports import CRASHED, EFFECTS, EXITED, IN_USE, RUNNING
 
 DELIVERED = "delivered"
 PENDING = "pending"
@@ -27,7 +29,9 @@ UNKNOWN = "unknown"
 # Who is expected: those live at the write, those live now, or all that may still be running.
 AT_WRITE, LIVE, STILL_RUNNING = "write", "live", "running"
 
-_MOST_NAMED = 5
+# In a delivery's lists, and in its sentence.
+MOST_NAMED = 500
+_MOST_IN_DETAIL = 5
 
 
 @dataclass(frozen=True)
@@ -99,71 +103,111 @@ def refuse_group(application: Application) -> None:
         )
 
 
-def check(wanted: Expectation) -> Delivery:
-    """The state now. It asks only Redis, and answers `unknown` if that is away."""
+def check(wanted: Expectation, most: int = MOST_NAMED) -> Delivery:
+    """The state now, with up to `most` instances in each list. `unknown` if Redis is away."""
     now = timezone.now()
     try:
         if wanted.moment - EXPIRY < now - store.RETENTION:
             if wanted.who != STILL_RUNNING:
                 cause = "It is too old to tell which instances were live then."
                 return _unknown(wanted, cause, settled=True)
-            wanted = replace(wanted, moment=_start_of_record(now))
-        return _check(wanted, now)
+            wanted = replace(wanted, moment=_start_of_record(wanted.application, now))
+        return _check(wanted, now, most)
     except store.FleetUnavailable as error:
         return _unknown(wanted, error.detail, settled=False)
 
 
-def _start_of_record(now: datetime) -> datetime:
+def _start_of_record(application: Application, now: datetime) -> datetime:
     """The earliest moment, up to now, of which it is known who was live."""
-    coverage, _ = store.read([], now, now)
+    [(coverage, _)] = store.read([application.pk], now, now, now)
     return min(max(coverage.began, now - store.RETENTION) + EXPIRY, now)
 
 
-def _check(wanted: Expectation, now: datetime) -> Delivery:
+def _check(wanted: Expectation, now: datetime, most: int) -> Delivery:
     application, since = wanted.application, wanted.moment - EXPIRY
-    coverage, [instances] = store.read([application.pk], since, now)
+    [(coverage, heard)] = store.read([application.pk], since, wanted.moment, now)
     if not coverage.knows_who_was_live(application, wanted.moment):
-        cause = "Redis was emptied, so the instances that were live at the write are not known."
+        cause = (
+            "Redis was emptied, or the servers were being upgraded, so the instances that were "
+            "live at the write are not known."
+        )
         return _unknown(wanted, cause, settled=True)
     oldest = coverage.oldest_live_report(wanted.moment)
     missed_at_write = oldest < since
     if missed_at_write:
         # Those live before the gap are expected still.
-        _, [instances] = store.read([application.pk], oldest, now)
-    delivery = judge(wanted, instances, now)
+        [(_, heard)] = store.read([application.pk], oldest, wanted.moment, now)
+    delivery = _judge(wanted, heard, now, most)
     if coverage.knows_who_is_live(application, now):
         return delivery
     detail = "Reports were missed until a moment ago, so some instances may not be known yet."
-    # Any that started during the gap are not known until they report.
-    if delivery.settled and missed_at_write:
+    # Any that started during the gap, or found no room, are not known until they report.
+    if delivery.settled and (missed_at_write or coverage.is_crowded(now)):
         delivery = replace(delivery, state=UNKNOWN, detail=detail, settled=False)
     return replace(delivery, use=Use(UNKNOWN, detail, final=False))
 
 
-def judge(wanted: Expectation, heard: Sequence[Instance], now: datetime) -> Delivery:
+def _judge(wanted: Expectation, heard: Sequence[Cohort], now: datetime, most: int) -> Delivery:
     """`heard` are the instances that were not yet silent at the write."""
-    present = [each for each in heard if _outlived_the_write(each, wanted)]
-    expected = sorted(_expected(present, wanted), key=position)
-    # A process that started after the write counts here too: it may be a replacement.
-    findings = [
-        effects.find(each, wanted.epoch, wanted.revision, now, wanted.keys)
-        for each in present
-        if each.state != EXITED
-    ]
-    behind = [Straggler(each, why) for each in expected if (why := _why_behind(each, wanted, now))]
+    present = [each for each in heard if _outlived_the_write(each.like, wanted)]
+    expected = [each for each in present if not _is_excused(each.like, wanted)]
+    # A process that started after the write is expected only in the place of one that was excused.
+    late_too = wanted.who == STILL_RUNNING or any(
+        each.count > each.late for each in present if _is_excused(each.like, wanted)
+    )
+
+    def count(has: Callable[[Instance], object]) -> int:
+        return sum(c.count - (0 if late_too else c.late) for c in expected if has(c.like))
+
+    def name(has: Callable[[Instance], object]) -> list[Instance]:
+        cohorts = [each for each in expected if has(each.like)] if count(has) else []
+        # With room for those that turn out to have started late.
+        room = most + min(sum(each.late for each in cohorts), most)
+        found = filter(has, instances.first_of(wanted.application, cohorts, room))
+        return [each for each in found if late_too or each.started_at <= wanted.moment][:most]
+
+    def why(instance: Instance) -> str:
+        return _why_behind(instance, wanted, now)
+
+    total, missing = count(lambda _: True), count(why)
+    behind = [Straggler(each, why(each)) for each in name(why)]
     return Delivery(
-        PENDING if behind else DELIVERED if expected else NO_INSTANCES,
-        _describe(wanted.revision, len(expected), behind),
+        PENDING if missing else DELIVERED if total else NO_INSTANCES,
+        _describe(wanted.revision, total, missing, behind),
         wanted.epoch,
         wanted.revision,
-        settled=not behind,
-        use=effects.sum_up(wanted.revision, findings, now),
-        expected=len(expected),
-        applied=len(expected) - len(behind),
+        settled=not missing,
+        use=_use(wanted, [each for each in present if each.like.state != EXITED], now, most),
+        expected=total,
+        applied=total - missing,
         behind=behind,
-        restart_needed=[each for each in expected if each.restart_needed and each.state == RUNNING],
-        refused=[each for each in expected if not wanted.keys.isdisjoint(each.refused)],
+        restart_needed=name(lambda each: each.restart_needed and each.state == RUNNING),
+        refused=name(lambda each: not wanted.keys.isdisjoint(each.refused)),
     )
+
+
+def _use(wanted: Expectation, cohorts: Sequence[Cohort], now: datetime, most: int) -> Use:
+    """A process that started after the write counts here too: it may be a replacement."""
+
+    def find(instance: Instance) -> Finding:
+        return effects.find(instance, wanted.epoch, wanted.revision, now, wanted.keys)
+
+    judged = [(find(each.like), each) for each in cohorts]
+    judged.sort(key=lambda pair: -EFFECTS.index(pair[0].effect))
+    in_the_way = [(finding, each) for finding, each in judged if finding.effect != IN_USE]
+    if not in_the_way and not any(each.like.is_live(now) for each in cohorts):
+        detail = f"No instance is running to use revision {wanted.revision}."
+        return Use(UNKNOWN, detail, final=True)
+    counts = Counter[str]()
+    for finding, each in judged:
+        counts[finding.effect] += each.count
+    # A silent instance may come back, which is worth a wait only if all the others are in use.
+    decided = not in_the_way or any(finding.final for finding, _ in in_the_way)
+    worst = instances.first_of(
+        wanted.application, [each for _, each in in_the_way], min(most, effects.MOST_LISTED)
+    )
+    findings = [find(each) for each in worst if each.state != EXITED]
+    return effects.sum_up(wanted.revision, counts, findings, decided and not counts[PENDING])
 
 
 def _outlived_the_write(instance: Instance, wanted: Expectation) -> bool:
@@ -172,46 +216,32 @@ def _outlived_the_write(instance: Instance, wanted: Expectation) -> bool:
     return wanted.who != STILL_RUNNING and instance.reported_at >= wanted.moment
 
 
-def _expected(present: Sequence[Instance], wanted: Expectation) -> list[Instance]:
-    """A clean exit excuses an instance, and its container's later processes take its place."""
-    if wanted.who == STILL_RUNNING:
-        return list(present)
-
-    def is_excused(instance: Instance) -> bool:
-        return instance.state == EXITED and not _has_all(instance, wanted)
-
-    replaced = {
-        each.container for each in present if each.started_at <= wanted.moment and is_excused(each)
-    }
-    return [
-        each
-        for each in present
-        if not is_excused(each) and (each.started_at <= wanted.moment or each.container in replaced)
-    ]
+def _is_excused(instance: Instance, wanted: Expectation) -> bool:
+    return instance.state == EXITED and not _has_all(instance, wanted)
 
 
 def _has_all(instance: Instance, wanted: Expectation) -> bool:
     return instance.has(wanted.epoch, wanted.revision) and wanted.keys.isdisjoint(instance.refused)
 
 
-def _why_behind(instance: Instance, wanted: Expectation, now: datetime) -> str | None:
+def _why_behind(instance: Instance, wanted: Expectation, now: datetime) -> str:
     # Even if it had applied the change: that may be what it died of.
     if instance.state == CRASHED:
         return "crashed"
     if _has_all(instance, wanted):
-        return None
+        return ""
     if instance.has(wanted.epoch, wanted.revision):
         return "refused"
     return "silent" if instance.is_silent(now) else "outdated"
 
 
-def _describe(revision: int, expected: int, behind: Sequence[Straggler]) -> str:
+def _describe(revision: int, expected: int, missing: int, behind: Sequence[Straggler]) -> str:
     if not expected:
         return f"Revision {revision} is stored, but no instance was running to receive it."
-    count = f"Revision {revision} has reached {expected - len(behind)} of {expected} instance(s)."
-    names = [f"{each.instance} ({each.why})" for each in behind[:_MOST_NAMED]]
-    if len(behind) > _MOST_NAMED:
-        names.append(f"{len(behind) - _MOST_NAMED} more")
+    count = f"Revision {revision} has reached {expected - missing} of {expected} instance(s)."
+    names = [f"{each.instance} ({each.why})" for each in behind[:_MOST_IN_DETAIL]]
+    if missing > len(names):
+        names.append(f"{missing - len(names)} more")
     return f"{count} Behind: {', '.join(names)}." if behind else count
 
 

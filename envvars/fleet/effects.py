@@ -103,28 +103,19 @@ def worst(effects: Iterable[str]) -> str:
     return max(effects, key=EFFECTS.index, default=UNKNOWN)
 
 
-def sum_up(revision: int, findings: Sequence[Finding], now: datetime) -> Use:
+def sum_up(revision: int, counts: Counter[str], findings: Iterable[Finding], final: bool) -> Use:
+    """`findings` are of some of the instances that are counted."""
     in_the_way = sorted(
         (each for each in findings if each.effect != IN_USE),
         key=lambda each: (-EFFECTS.index(each.effect), position(each.instance)),
     )
-    if not in_the_way and not any(each.instance.is_live(now) for each in findings):
-        return Use(UNKNOWN, f"No instance is running to use revision {revision}.", final=True)
-    counts = dict.fromkeys(EFFECTS, 0) | Counter(each.effect for each in findings)
-    # A silent instance may come back, which is worth a wait only if all the others are in use.
-    decided = not in_the_way or any(each.final for each in in_the_way)
-    return Use(
-        worst(each.effect for each in findings),
-        _describe(revision, len(findings), in_the_way),
-        decided and not counts[PENDING],
-        counts,
-        in_the_way[:MOST_LISTED],
-    )
+    detail = _describe(revision, counts, in_the_way)
+    return Use(worst(+counts), detail, final, dict.fromkeys(EFFECTS, 0) | counts, in_the_way)
 
 
-def _describe(revision: int, judged: int, in_the_way: Sequence[Finding]) -> str:
-    count = f"Revision {revision} is in use on {judged - len(in_the_way)} of {judged} instance(s)."
+def _describe(revision: int, counts: Counter[str], in_the_way: Sequence[Finding]) -> str:
+    count = f"Revision {revision} is in use on {counts[IN_USE]} of {counts.total()} instance(s)."
     names = [f"{each.instance} ({each.effect}: {each.cause})" for each in in_the_way[:_MOST_NAMED]]
-    if len(in_the_way) > _MOST_NAMED:
-        names.append(f"{len(in_the_way) - _MOST_NAMED} more")
+    if names and (more := counts.total() - counts[IN_USE] - len(names)) > 0:
+        names.append(f"{more} more")
     return f"{count} Not on {', '.join(names)}." if names else count

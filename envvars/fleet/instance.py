@@ -48,8 +48,14 @@ class Instance(InstanceReport):
 class Cohort:
     """Instances that differ only in which process they are, and so are judged as one."""
 
+    # It has no identity and no reads. Its `reported_at` is the earliest that a member's can be.
     like: Instance
     count: int
+    # How many of them started after the moment that was asked about.
+    late: int
+    name: str
+    # Their last reports are from before this, if it is given.
+    until: datetime | None
 
 
 def size(cohorts: Iterable[Cohort]) -> int:
@@ -57,4 +63,8 @@ def size(cohorts: Iterable[Cohort]) -> int:
 
 
 def position(instance: Instance) -> str:
-    return f"{instance.hostname} {instance.pid:010} {instance.id}"
+    return position_of(instance.hostname, instance.pid, instance.id)
+
+
+def position_of(hostname: str, pid: int, instance_id: str) -> str:
+    return f"{hostname} {pid:010} {instance_id}"

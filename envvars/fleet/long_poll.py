@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 from django.http import HttpResponse, JsonResponse
 
@@ -13,26 +12,22 @@ from applications.models import Application
 from envvars.fleet import delivery as deliveries
 from envvars.fleet.delivery import Delivery, Expectation
 from envvars.fleet.serializers import delivery_json
+from envvars.fleet.waits import Render, Waiter, waits
 from envvars.web.api import problems
 from envvars.web.handover import Exchange, hand_over
 from envvars.writing.outcome import Outcome
 from runtime_watcher.protocol.reports import IN_USE
 
-Render = Callable[[Delivery], HttpResponse]
-
-_FIRST_PAUSE_SECONDS = 0.005
-_LONGEST_PAUSE_SECONDS = 0.25
-
-_threads = ThreadPoolExecutor(2, "delivery")
-
 
 def respond(wanted: Expectation, seconds: float, until: str, render: Render) -> HttpResponse:
     """Answer once what is waited for is settled, or as it stands after `seconds`."""
     deadline = time.monotonic() + seconds
-    delivery = deliveries.check(wanted)
-    if delivery.ends_wait(until) or not seconds:
-        return render(delivery)
-    return hand_over(render(delivery), partial(_wait, wanted, until, delivery, deadline, render))
+    # While it waits, a request keeps this answer as a stand-in, so that one names next to nobody.
+    for most in (1, deliveries.MOST_NAMED) if seconds else (deliveries.MOST_NAMED,):
+        delivery = deliveries.check(wanted, most)
+        if seconds and not delivery.ends_wait(until):
+            return hand_over(render(delivery), partial(_wait, wanted, until, deadline, render))
+    return render(delivery)
 
 
 def respond_to_write(
@@ -64,31 +59,19 @@ def _shortfall(delivery: Delivery, until: str) -> tuple[str, str] | None:
 
 
 async def _wait(
-    wanted: Expectation,
-    until: str,
-    delivery: Delivery,
-    deadline: float,
-    render: Render,
-    exchange: Exchange,
+    wanted: Expectation, until: str, deadline: float, render: Render, exchange: Exchange
 ) -> None:
-    loop = asyncio.get_running_loop()
-    ends = [
-        asyncio.create_task(exchange.disconnected()),
-        asyncio.create_task(exchange.stopping.wait()),
-    ]
-    pause = _FIRST_PAUSE_SECONDS
+    waiter = Waiter(wanted, until, deadline, render, asyncio.get_running_loop().create_future())
+    waits.add(waiter)
+    gone = asyncio.create_task(exchange.disconnected())
+    stopping = asyncio.create_task(exchange.stopping.wait())
+    ends: list[asyncio.Future[Any]] = [waiter.answer, gone, stopping]
     try:
-        while not delivery.ends_wait(until) and (left := deadline - time.monotonic()) > 0:
-            ended, _ = await asyncio.wait(
-                ends, timeout=min(pause, left), return_when=asyncio.FIRST_COMPLETED
-            )
-            if ended:
-                break
-            started = time.monotonic()
-            delivery = await loop.run_in_executor(_threads, deliveries.check, wanted)
-            # A large fleet, or a crowd of waiters, must leave the server time for the reports.
-            pause = max(min(1.3 * pause, _LONGEST_PAUSE_SECONDS), 2 * (time.monotonic() - started))
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        if not gone.done():
+            if not waiter.answer.done():
+                waits.hurry(waiter)
+            await exchange.reply(await waiter.answer)
     finally:
         for end in ends:
             end.cancel()
-    await exchange.reply(render(delivery))

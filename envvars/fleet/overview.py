@@ -131,7 +131,7 @@ def _stale_keys(instance: Instance) -> list[str]:
 
 
 def summaries(applications: Sequence[Application]) -> list[Summary]:
-    """In one query and one round trip to Redis, which may raise FleetUnavailable."""
+    """Raises FleetUnavailable if Redis is away."""
     query = {"_id": {"$in": [application.pk for application in applications]}}
     found = database.find(Head, query, projection=["epoch", "revision", "stamp"])
     heads = {head.pk: head for head in found}

@@ -1,5 +1,6 @@
-"""Taking a container's reports."""
+"""Taking containers' reports."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -7,10 +8,12 @@ from typing import Any
 
 from django.utils import timezone
 
-from applications.errors import NotFound
+from applications.errors import Conflict, NotFound
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import store
+from envvars.fleet import store, updates
+from envvars.fleet.store import Recorded
+from envvars.fleet.updates import Report
 from envvars.models import Revision
 from envvars.support import metrics
 from runtime_watcher.protocol.reports import InstanceReport
@@ -19,19 +22,47 @@ from runtime_watcher.protocol.reports import InstanceReport
 def report(
     application: Application, reports: Sequence[InstanceReport], now: datetime | None = None
 ) -> None:
+    """As `take`, for a caller in this process."""
+    take(application, updates.read({"instances": [vars(each) for each in reports]}), now)
+
+
+def take(
+    application: Application, report: Report, now: datetime | None = None
+) -> dict[str, Any] | None:
     """For a caller that has checked that the actor may see the values, as a watcher must."""
     if application.is_group or application.archived_at:
         raise NotFound(f"{application} is a group or archived, so it has no instances.")
     now = now or timezone.now()
     try:
-        recorded = store.record(application.pk, reports, now)
+        [recorded] = store.record([(application.pk, report)], now)
     except store.FleetUnavailable:
         _note_first_report(application, now)
         raise
     _note_first_report(application, max(now, recorded.coverage.resumed))
-    for moved in recorded.moved:
-        if written_at := _time_of(application.pk, moved.epoch, moved.revision):
-            metrics.DELIVERY_SECONDS.observe(max((now - written_at).total_seconds(), 0))
+    measure([(application.pk, report)], [recorded], now)
+    return answer(report, recorded)
+
+
+def answer(report: Report, recorded: Recorded) -> dict[str, Any] | None:
+    """The body of the answer, if it has one."""
+    if recorded.crowded:
+        raise Conflict(
+            f"An application has at most {store.MAX_INSTANCES} instances, so the new ones in this "
+            "report were left out."
+        )
+    return {"receipts": recorded.receipts} if report.wants_receipts else None
+
+
+def measure(
+    reports: Sequence[tuple[Any, Report]], results: Sequence[Recorded], now: datetime
+) -> None:
+    for (application_pk, report), recorded in zip(reports, results, strict=True):
+        for name, count in recorded.moved.items():
+            standing = json.loads(report.texts[name])
+            if written_at := _time_of(application_pk, standing["epoch"], standing["revision"]):
+                seconds = max((now - written_at).total_seconds(), 0)
+                for _ in range(count):
+                    metrics.DELIVERY_SECONDS.observe(seconds)
 
 
 def _note_first_report(application: Application, moment: datetime) -> None:

@@ -1,22 +1,31 @@
-"""The instances in Redis. Each operation is one script, and so one round trip.
+"""The instances in Redis. No script handles more than a few hundred, so none holds Redis up.
 
-    hyac:fleet:v1:memory        hash: began, paused, resumed, pulse
-    hyac:fleet:v1:KEY:reports   hash: id -> the last report, as JSON
-    hyac:fleet:v1:KEY:started   hash: id -> when it started
-    hyac:fleet:v1:KEY:heard     sorted set: ids by their last report
-    hyac:fleet:v1:KEY:expiry    sorted set: ids by when they are forgotten
+Instances with the same standing (state, revision, effect and so on) form a cohort, which is judged
+once and counted by Redis. Under `hyac:fleet:v2:` are the hash `memory` (began, paused, resumed,
+pulse), the channel `news`, and for each application:
+
+    KEY:rows            hash: id -> its cohort, its reads, when it started, and its place in order
+    KEY:identities      hash: id -> host, pid, labels and so on, as JSON
+    KEY:standings       hash: cohort -> what its members report, as JSON
+    KEY:heard:COHORT    sorted set: ids by their last report
+    KEY:started:COHORT  sorted set: ids by their start
+    KEY:reads, :readers hashes: the lists of keys that are read, and how many instances share each
+    KEY:order           sorted set: running instances by host and pid
+    KEY:exits           sorted set: ids by when they exited
+    KEY:tidied, :crowded  when the old were last forgotten, and when a new one last found no room
 
 KEY is the application's primary key, so that a new one with an old id inherits nothing. Times are
 milliseconds by the servers' clocks.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, TypeVar
 
 import redis
 from django.conf import settings
@@ -24,10 +33,13 @@ from redis.backoff import NoBackoff
 from redis.commands.core import Script
 from redis.retry import Retry
 
-from applications.errors import Conflict, Unavailable
+from applications.errors import Unavailable
 from envvars.fleet.coverage import Coverage
-from envvars.fleet.instance import Instance
-from runtime_watcher.protocol.reports import EXITED, InstanceReport
+from envvars.fleet.instance import EXPIRY, Cohort, Instance
+from envvars.fleet.updates import Report
+from runtime_watcher.protocol.reports import InstanceReport
+
+T = TypeVar("T")
 
 # How long an instance is kept after its last report. One that exited cleanly matters less.
 RETENTION = timedelta(hours=1)
@@ -36,7 +48,13 @@ EXITED_RETENTION = timedelta(minutes=5)
 LONGEST_GAP = timedelta(seconds=10)
 MAX_INSTANCES = 100_000
 
-_PREFIX = "hyac:fleet:v1"
+_PREFIX = "hyac:fleet:"
+# It is sent the primary key of each application in which an instance's standing has changed.
+NEWS = f"{_PREFIX}v2:news"
+
+# The most that one script does, unless one report alone is larger.
+_INSTANCES_AT_ONCE = 128
+_APPLICATIONS_AT_ONCE = 50
 _TIMEOUT_SECONDS = 1.0
 _FIELDS = frozenset(field.name for field in fields(InstanceReport))
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -52,50 +70,171 @@ class FleetUnavailable(Unavailable):
 @dataclass(frozen=True)
 class Recorded:
     coverage: Coverage
-    # The reports that show an instance, known before, at a revision other than its last.
-    moved: list[InstanceReport]
+    # One for each update. None if a receipt was out of date, and so nothing was taken.
+    receipts: list[str] | None
+    # Its new instances found no room. The others were taken.
+    crowded: bool
+    # How many instances, known before, are now at another revision: by their standing's name.
+    moved: Mapping[str, int]
 
 
 def heartbeat(now: datetime) -> None:
     """Note that a server could take reports at this moment."""
-    _run("heartbeat", [], now)
+    _record([], now)
 
 
 def ping() -> None:
-    _run("coverage", [], _EPOCH)
+    with _or_unavailable():
+        _client(settings.HYAC_REDIS_URL).ping()
 
 
-def record(application_pk: Any, reports: Sequence[InstanceReport], now: datetime) -> Recorded:
-    arguments: list[Any] = [MAX_INSTANCES, RETENTION // _MILLISECOND]
-    for report in reports:
-        arguments += [
-            report.id,
-            # The revision comes first, so that the script can compare it without parsing.
-            json.dumps({"revision": report.revision, **vars(report)}, separators=(",", ":")),
-            _stamp(now - timedelta(seconds=report.age)),
-            _stamp(now + (EXITED_RETENTION if report.state == EXITED else RETENTION)),
-        ]
-    answer = _run("record", [application_pk], now, *arguments)
-    if not answer:
-        raise Conflict(f"An application has at most {MAX_INSTANCES} instances in an hour.")
-    return Recorded(_coverage(answer[0], now), [reports[index] for index in answer[1]])
+def record(reports: Sequence[tuple[Any, Report]], now: datetime) -> list[Recorded]:
+    """Each report comes with its application's primary key, and is taken as a whole."""
+    chunks = _chunks(reports, lambda each: each[1].size, _INSTANCES_AT_ONCE)
+    return [recorded for chunk in chunks for recorded in _record(chunk, now)]
+
+
+def _record(reports: Sequence[tuple[Any, Report]], now: datetime) -> list[Recorded]:
+    answer = _run(
+        "record",
+        now,
+        reports=[(str(pk), report.updates) for pk, report in reports],
+        texts={name: text for _, report in reports for name, text in report.texts.items()},
+        most=MAX_INSTANCES,
+        most_forgotten=_INSTANCES_AT_ONCE,
+        retention=RETENTION // _MILLISECOND,
+        exited_retention=EXITED_RETENTION // _MILLISECOND,
+        longest_gap=LONGEST_GAP // _MILLISECOND,
+        channel=NEWS,
+    )
+    coverage = _coverage(answer["coverage"], now)
+    # Lua writes an empty list as an empty object.
+    return [
+        Recorded(coverage, None, crowded=False, moved={})
+        if "outdated" in each
+        else Recorded(coverage, list(each["receipts"]), each["crowded"], each["moved"])
+        for each in answer["answers"]
+    ]
 
 
 def read(
-    application_pks: Sequence[Any], since: datetime, now: datetime
-) -> tuple[Coverage, list[list[Instance]]]:
-    """For each application, the instances whose last report is no older than `since`."""
-    coverage, *fleets = _run("read", application_pks, now, _stamp(since))
-    return _coverage(coverage, now), [list(map(_instance, json.loads(rows))) for rows in fleets]
+    application_pks: Sequence[Any], since: datetime, moment: datetime, now: datetime
+) -> list[tuple[Coverage, list[Cohort]]]:
+    """For each application, the instances whose last report is no older than `since`.
+
+    A cohort is split where that report is on either side of `moment`, or of falling silent.
+    """
+    cuts = sorted({max(cut, since) for cut in (since, moment, now - EXPIRY)})
+    stamps = {"cuts": [str(_stamp(cut)) for cut in cuts], "moment": str(_stamp(moment))}
+    found = []
+    for pks in _chunks(application_pks, lambda _: 1, _APPLICATIONS_AT_ONCE):
+        memory, counted = _run("read", now, read="count", applications=[*map(str, pks)], **stamps)
+        found += [
+            (_coverage(memory, now, crowded), [each for row in rows for each in _split(row, cuts)])
+            for crowded, rows in counted
+        ]
+    return found
 
 
-def _run(name: str, application_pks: Sequence[Any], now: datetime, *arguments: Any) -> Any:
-    parts = "reports", "started", "heard", "expiry"
-    keys = [f"{_PREFIX}:{pk}:{part}" for pk in application_pks for part in parts]
-    try:
-        return _script(settings.HYAC_REDIS_URL, name)(
-            [f"{_PREFIX}:memory", *keys], [_stamp(now), LONGEST_GAP // _MILLISECOND, *arguments]
+def _split(row: Sequence[Any], cuts: Sequence[datetime]) -> Iterator[Cohort]:
+    name, standing, late, heard_since = row
+    nobody = {"id": "", "container": "", "hostname": "", "pid": 0, "started_at": _EPOCH}
+    later, until = 0, None
+    # The latest first, which is where those that started late are.
+    for cut, heard in zip(reversed(cuts), reversed(heard_since), strict=True):
+        if count := heard - later:
+            like = Instance(**nobody, **_known(standing), reported_at=cut)
+            yield Cohort(like, count, min(late, count), name, until)
+        late, later, until = max(late - count, 0), heard, cut
+
+
+def members(
+    application_pk: Any, picks: Iterable[tuple[Cohort, int]], *, reads: bool = False
+) -> list[Instance]:
+    """Up to so many of each cohort's instances. Some may have left it since it was counted."""
+    spans = [
+        (
+            cohort.name,
+            str(_stamp(cohort.like.reported_at)),
+            str(_stamp(cohort.until)) if cohort.until else "+inf",
+            skipped,
+            min(most - skipped, _INSTANCES_AT_ONCE),
         )
+        for cohort, most in picks
+        for skipped in range(0, most, _INSTANCES_AT_ONCE)
+    ]
+    job = {"read": "members", "application": str(application_pk)}
+    chunks = _chunks(spans, lambda span: span[-1], 2 * _INSTANCES_AT_ONCE)
+    answers = [_run("read", _EPOCH, picks=chunk, **job) for chunk in chunks]
+    found = _instances(application_pk, answers, reads)
+    return list({instance.id: instance for instance in found}.values())
+
+
+def live(
+    application_pk: Any, now: datetime, after: str = "", *, reads: bool = True
+) -> Iterator[Instance]:
+    """By `position`, from after that one. It reads on only as it is iterated."""
+    job = {"read": "page", "application": str(application_pk), "since": _stamp(now - EXPIRY)}
+    while True:
+        answer = _run("read", now, after=after, most=2 * _INSTANCES_AT_ONCE, **job)
+        yield from _instances(application_pk, [answer], reads)
+        if not (after := answer["last"]):
+            return
+
+
+def _instances(application_pk: Any, answers: Sequence[Any], with_reads: bool) -> Iterator[Instance]:
+    names = {row[3] for answer in answers for row in answer["rows"]}
+    reads = _reads(application_pk, list(names)) if with_reads and names else {}
+    for answer in answers:
+        standings = {name: _known(each) for name, each in answer["standings"].items() if each}
+        for name, identity, cohort, its_reads, started, heard in answer["rows"]:
+            yield Instance(
+                id=name,
+                **_known(identity),
+                **standings[cohort],
+                **reads.get(its_reads, {}),
+                age=(heard - started) / 1000,
+                started_at=_moment(started),
+                reported_at=_moment(heard),
+            )
+
+
+def _reads(application_pk: Any, names: list[str]) -> dict[str, Mapping[str, Any]]:
+    """One that has only just been replaced is missing, which reads as "cannot tell"."""
+    with _or_unavailable():
+        key = f"{_PREFIX}v2:{application_pk}:reads"
+        texts: Any = _client(settings.HYAC_REDIS_URL).hmget(key, names)
+    return {name: _known(json.loads(text)) for name, text in zip(names, texts, strict=True) if text}
+
+
+def _known(part: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A newer server may have written more, during an upgrade."""
+    return part if part.keys() <= _FIELDS else {name: part[name] for name in part.keys() & _FIELDS}
+
+
+def _chunks(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    chunk: list[T] = []
+    size = 0
+    for item in items:
+        if chunk and size + size_of(item) > most:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(item)
+        size += max(size_of(item), 1)
+    if chunk:
+        yield chunk
+
+
+def _run(name: str, now: datetime, **job: Any) -> Any:
+    with _or_unavailable():
+        script = _script(settings.HYAC_REDIS_URL, name)
+        return json.loads(script([], [_PREFIX, _stamp(now), json.dumps(job)]))
+
+
+@contextmanager
+def _or_unavailable() -> Iterator[None]:
+    try:
+        yield
     except redis.RedisError as error:
         raise FleetUnavailable(
             "Redis is away, so the state of the instances is unknown. Changes still reach them."
@@ -104,8 +243,8 @@ def _run(name: str, application_pks: Sequence[Any], now: datetime, *arguments: A
 
 @cache
 def _script(url: str, name: str) -> Script:
-    source = resources.files(__package__).joinpath("store.lua").read_text()
-    return _client(url).register_script(f"{source}\nreturn {name}()")
+    files = (resources.files(__package__) / file for file in ("store.lua", f"store_{name}.lua"))
+    return _client(url).register_script("\n".join(file.read_text() for file in files))
 
 
 @cache
@@ -119,26 +258,18 @@ def _client(url: str) -> redis.Redis:
     )
 
 
-def _coverage(stamps: Sequence[Any], now: datetime) -> Coverage:
-    if stamps[0] is None:
+def _coverage(stamps: Sequence[Any], now: datetime, crowded: int | None = None) -> Coverage:
+    if not stamps[0]:
         return Coverage(now, now, now)
     began, paused, resumed, last_heartbeat = map(_moment, stamps)
     if now - last_heartbeat > LONGEST_GAP:
-        return Coverage(began, last_heartbeat, now)
-    return Coverage(began, paused, resumed)
-
-
-def _instance(row: Sequence[Any]) -> Instance:
-    report, started, heard = row
-    if not report.keys() <= _FIELDS:
-        # Written by a newer server, during an upgrade.
-        report = {name: report[name] for name in report.keys() & _FIELDS}
-    return Instance(**report, started_at=_moment(started), reported_at=_moment(heard))
+        paused, resumed = last_heartbeat, now
+    return Coverage(began, paused, resumed, _moment(crowded) if crowded else None)
 
 
 def _stamp(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
 
 
-def _moment(stamp: bytes | int) -> datetime:
+def _moment(stamp: str | int) -> datetime:
     return _EPOCH + int(stamp) * _MILLISECOND

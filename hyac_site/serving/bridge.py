@@ -22,9 +22,9 @@ from applications.request_id import REQUEST_ID
 from envvars.web.handover import Exchange, Receive, Send, continuation_of
 from hyac_site.serving.lanes import Lanes
 from hyac_site.serving.request_log import Entry
+from runtime_watcher.protocol.reports import ANSWER_SECONDS
 
 _BODY_SECONDS = 60
-_ABANDONED_SECONDS = 10
 
 
 class Bridge:
@@ -37,7 +37,7 @@ class Bridge:
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         REQUEST_ID.set(uuid.uuid4().hex)
         entry = Entry(scope, time.monotonic())
-        body = await _read_body(scope, receive)
+        body = await read_body(scope, receive)
         if body is None:
             await send({"type": "http.response.start", "status": 408, "headers": []})
             await send({"type": "http.response.body"})
@@ -75,7 +75,7 @@ class Bridge:
 async def _unless_abandoned(job: asyncio.Future[None], exchange: Exchange) -> None:
     """Watchers give up and retry, so during an outage their queue would grow without end."""
     # Not at once: a process that is exiting does not wait long for its last report's answer.
-    await asyncio.wait([job], timeout=_ABANDONED_SECONDS)
+    await asyncio.wait([job], timeout=ANSWER_SECONDS)
     if not job.done():
         gone = asyncio.create_task(exchange.disconnected())
         await asyncio.wait([job, gone], return_when=asyncio.FIRST_COMPLETED)
@@ -86,7 +86,7 @@ async def _unless_abandoned(job: asyncio.Future[None], exchange: Exchange) -> No
         job.result()
 
 
-async def _read_body(scope: dict[str, Any], receive: Receive) -> bytes | None:
+async def read_body(scope: dict[str, Any], receive: Receive) -> bytes | None:
     """On the loop, so that a slow client holds no thread. None if it never came whole."""
     length = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
     # The middleware refuses a longer body, or one without a length, by its headers.

@@ -7,10 +7,12 @@ from typing import Any
 from django.urls import get_resolver
 
 from envvars.fleet.server_heartbeat import ServerHeartbeat
+from envvars.fleet.waits import waits
 from envvars.gateway.hub import hub
 from envvars.web.handover import Receive, Send
 from hyac_site.serving.bridge import Bridge
 from hyac_site.serving.probes import Probes
+from hyac_site.serving.report_shortcut import ReportShortcut, is_report
 
 
 class Site:
@@ -19,6 +21,7 @@ class Site:
         self._heartbeat = ServerHeartbeat()
         self._probes = Probes(self._heartbeat)
         self._bridge = Bridge(self._stopping)
+        self._reports = ReportShortcut(self._bridge)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -29,6 +32,8 @@ class Site:
             headers = [(b"content-type", media_type.encode()), (b"cache-control", b"no-store")]
             await send({"type": "http.response.start", "status": status, "headers": headers})
             await send({"type": "http.response.body", "body": body})
+        elif is_report(scope):
+            await self._reports(scope, receive, send)
         else:
             await self._bridge(scope, receive, send)
 
@@ -45,7 +50,9 @@ class Site:
         gc.freeze()
         async with hub.running():
             heartbeat = asyncio.create_task(self._heartbeat.run(lambda: hub.live))
+            news = asyncio.create_task(waits.listen())
             await send({"type": "lifespan.startup.complete"})
             await receive()
             heartbeat.cancel()
+            news.cancel()
         await send({"type": "lifespan.shutdown.complete"})

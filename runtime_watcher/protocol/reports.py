@@ -1,7 +1,8 @@
 """What a container tells the server about its instances: names only, never a value.
 
 `POST A/reports/` takes `{"version": 1, "instances": [InstanceReport]}` with a read or write token.
-A container sends it promptly after each change, and at least every REPORT_SECONDS.
+A container sends it promptly after each change, and at least every REPORT_SECONDS. briefs.py has
+the short form.
 """
 
 from __future__ import annotations
@@ -11,6 +12,8 @@ from dataclasses import dataclass, field
 REPORT_SECONDS = 5.0
 # An instance that has not been reported for this long is no longer listed as live.
 EXPIRY_SECONDS = 20.0
+# A watcher waits this long for the answer, so a report that has queued for longer is dropped.
+ANSWER_SECONDS = 5.0
 MAX_INSTANCES_PER_REPORT = 500
 
 RUNNING = "running"

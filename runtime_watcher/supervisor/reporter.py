@@ -13,7 +13,8 @@ from typing import Any
 
 from runtime_watcher.api import Api
 from runtime_watcher.errors import WatcherError
-from runtime_watcher.protocol import VERSION, reports
+from runtime_watcher.protocol import reports
+from runtime_watcher.protocol.briefs import Briefer
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 from runtime_watcher.sinks.file_effect import about_the_file
 from runtime_watcher.supervisor.effects import unless_worse, with_health
@@ -29,7 +30,6 @@ logger = logging.getLogger(__name__)
 _GATHER_SECONDS = 0.02
 _SPACING_SECONDS = 0.1
 _RETRY_SECONDS = 2.0
-_REQUEST_SECONDS = 5.0
 _FLUSH_SECONDS = 1.0
 # A canary's crash is what rolls a bad change back, so it is worth a longer wait.
 _CANARY_FLUSH_SECONDS = 3.0
@@ -46,6 +46,7 @@ class Reporter:
         self._news = asyncio.Event()
         self._sending = asyncio.Lock()
         self._complained = False
+        self._briefer = Briefer()
         self.first_attempt = asyncio.Event()
         instances.listeners.append(self._news.set)
         health.on_change = instances.on_change
@@ -105,8 +106,13 @@ class Reporter:
 
     def _post(self, entries: list[dict[str, Any]]) -> None:
         assert self.api
+        self._briefer.keep_only(entries)
         for batch in batches(entries):
-            self.api.post("reports/", {"version": VERSION, "instances": batch}, _REQUEST_SECONDS)
+            while True:
+                brief = self._briefer.brief(batch)
+                answer = self.api.post("reports/", brief.body, reports.ANSWER_SECONDS)
+                if self._briefer.is_taken(brief, answer):
+                    break
 
     def _describe(self, instance: Instance) -> dict[str, Any]:
         settings, now = self._feed.settings, monotonic()

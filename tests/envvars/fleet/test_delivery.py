@@ -1,5 +1,6 @@
 import pytest
 
+from envvars.fleet import reporting
 from envvars.models import Head, Revision
 from envvars.writing import lifecycle
 from tests.fixtures import SHOP
@@ -129,3 +130,13 @@ def test_write_whose_delivery_cannot_be_known_is_no_success(editor, report, flus
     answer = editor.put(f"{SHOP}/variables/A/?wait=9", {"value": "1"})
     assert (answer.status_code, answer.json()["code"]) == (504, "delivery-unknown")
     assert answer.json()["revision"] == 1
+
+
+def test_large_fleet_is_counted_whole_and_named_in_part(shop, instance, write, delivery):
+    write()
+    for first, revision in (0, 0), (400, 0), (800, 1):
+        reporting.report(shop, [instance(pid, revision) for pid in range(first, first + 400)])
+    found = delivery()
+    assert (found["expected"], found["applied"], len(behind(found))) == (1200, 400, 500)
+    assert found["detail"].endswith("795 more.")
+    assert (found["effects"]["pending"], len(found["not_in_use"])) == (800, 100)

@@ -1,11 +1,16 @@
+import asyncio
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import pytest
+import redis
+from django.conf import settings
 
+from envvars.fleet import delivery, store, waits
 from envvars.models import Revision
 from tests.support.api import Api
-from tests.support.waiting import wait_until
+from tests.support.waiting import TIMEOUT, wait_until
 
 SHOP = "applications/shop"
 
@@ -56,3 +61,36 @@ def test_more_waiters_than_threads_leave_room_for_other_requests(api, report, in
         assert not any(answer.done() for answer in answers)
         api.call("POST", f"{SHOP}/reports/", {"instances": [asdict(instance(1, 50))]})
         assert {answer.result()["delivery"]["state"] for answer in answers} == {"delivered"}
+
+
+def test_wait_is_woken_by_a_report_and_looks_only_then(shop, editor, report, monkeypatch):
+    monkeypatch.setattr(waits, "_LOOK_SECONDS", 3600)
+    # One of its own, since the session's server listens too.
+    monkeypatch.setattr(store, "NEWS", "hyac:test:news")
+    report(1, 0), editor.write(A="1")
+    wanted, check, looks = delivery.expect(shop, 1), delivery.check, []
+    monkeypatch.setattr(
+        delivery, "check", lambda *a, **k: looks.append(check(*a, **k)) or looks[-1]
+    )
+
+    async def scenario():
+        room, loop = waits.Waits(), asyncio.get_running_loop()
+        listening = asyncio.create_task(room.listen())
+        waiters = [
+            waits.Waiter(
+                wanted, "delivered", math.inf, lambda found: found.state, loop.create_future()
+            )
+            for _ in range(200)
+        ]
+        for waiter in waiters:
+            room.add(waiter)
+        with redis.Redis.from_url(settings.HYAC_REDIS_URL) as client:
+            while not looks or client.pubsub_numsub(store.NEWS)[0][1] == 0:
+                await asyncio.sleep(0.01)
+        await asyncio.to_thread(report, 1, 1)
+        answers = await asyncio.gather(*(waiter.answer for waiter in waiters))
+        listening.cancel()
+        return set(answers)
+
+    assert asyncio.run(asyncio.wait_for(scenario(), TIMEOUT)) == {"delivered"}
+    assert [look.state for look in looks] == ["pending", "delivered", "delivered"]

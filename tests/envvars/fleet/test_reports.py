@@ -1,9 +1,13 @@
 import json
+import time
 from dataclasses import asdict
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
-from envvars.fleet import instances, store
+from applications.errors import Conflict
+from envvars.fleet import instances, reporting, store
 from envvars.writing import lifecycle
 from tests.fixtures import SHOP
 
@@ -60,6 +64,30 @@ def test_too_many_instances_are_refused_and_known_ones_go_on(editor, instance, m
     assert statuses == [204, 409, 204]
 
 
+def test_oldest_exits_make_room_and_a_crowd_is_never_taken_for_the_whole(
+    shop, instance, report, write, delivery, monkeypatch
+):
+    monkeypatch.setattr(store, "MAX_INSTANCES", 3)
+    report(1, 0, ago=2, state="exited"), report(2, 0, ago=3, state="exited"), report(3, 0)
+    report(4, 0)
+    assert [each.pid for each in instances.recent(shop).instances] == [1, 3, 4]
+
+    write(), report(5, 1), report(4, 1)
+    with pytest.raises(Conflict):
+        reporting.report(shop, [instance(3, 1), instance(6, 0)])
+    assert {each.revision for each in instances.live(shop).instances} == {1}
+    assert delivery()["state"] == "unknown"
+
+
+def test_silent_instance_leaves_the_pages_and_returns_with_its_next_report(shop, report, instance):
+    long_ago = timezone.now() - timedelta(seconds=30)
+    reporting.report(shop, [instance(pid, 0) for pid in range(300)], long_ago)
+    report(299, 0)
+    assert [each.pid for each in instances.live(shop, most=1).instances] == [299]
+    report(7, 0)
+    assert [each.pid for each in instances.live(shop).instances] == [7, 299]
+
+
 def test_instances_come_in_pages(editor, instance):
     send(editor, *[asdict(instance(pid, 0)) for pid in (10, 9, 100)])
     first = editor.get(f"{SHOP}/instances/?limit=2").json()
@@ -83,7 +111,8 @@ def test_old_instances_are_erased(shop, report, fleet_redis):
     report(2, 0, ago=400, state="exited")
     report(3, 0, ago=400, state="crashed")
     report(4, 0)
-    assert sorted(fleet_redis.hkeys(f"hyac:fleet:v1:{shop.pk}:reports")) == [b"i3", b"i4"]
+    assert sorted(fleet_redis.hkeys(f"hyac:fleet:v2:{shop.pk}:rows")) == [b"i3", b"i4"]
+    assert len(fleet_redis.keys(f"*{shop.pk}:heard:*")) == 2
     assert all(fleet_redis.ttl(key) > 0 for key in fleet_redis.keys(f"*{shop.pk}*"))
 
 
@@ -120,3 +149,17 @@ def test_emptied_redis_is_unknown_until_all_could_report_again(editor, report, f
     assert editor.get(f"{SHOP}/instances/").json()["state"] == "unknown"
     heartbeat(8)
     assert editor.get(f"{SHOP}/instances/").json()["state"] == "known"
+
+
+def test_beside_a_server_of_the_first_release_neither_vouches_for_its_part(
+    shop, report, write, delivery, fleet_redis
+):
+    def released_server_beats(ago):
+        fleet_redis.hset("hyac:fleet:v1:memory", "pulse", int(1000 * (time.time() - ago)))
+
+    report(1, 0, ago=60), write(ago=1), released_server_beats(0), report(1, 1)
+    assert delivery()["state"] == "unknown"
+    assert int(fleet_redis.hget("hyac:fleet:v1:memory", "began")) / 1000 > time.time() - 60
+
+    released_server_beats(55)
+    assert delivery()["state"] == "delivered"

@@ -1,0 +1,180 @@
+"""A fleet in one process. Each container follows the stream, and reports as the watcher does.
+
+It has the watcher's own `Briefer`, its pauses and its time-out, and like it makes a connection for
+each report. It prints "ready", and then "REVISION TIME" when the last container has a revision.
+For each line on its input it prints the reports that were answered and that failed since the last.
+"""
+
+import asyncio
+import json
+import resource
+import sys
+import time
+from collections import Counter
+
+import httptools
+import uvloop
+
+from runtime_watcher.protocol.briefs import Briefer
+from runtime_watcher.protocol.reports import ANSWER_SECONDS, IN_USE, REPORT_SECONDS, InstanceReport
+from runtime_watcher.supervisor import reporter
+
+PROCESSES = 8
+# What a watcher of release 0.1 did not send.
+LATER_FIELDS = ("effect", "effect_keys", "stale", "read_at", "effect_cause", "offered_revision")
+_SNAPSHOT = b"event: snapshot\ndata: "
+
+
+def entries_of(number, epoch, revision, keys):
+    """The reports of one container's processes, which read a fifth of the keys."""
+    read, never_read = keys[: len(keys) // 5], keys[len(keys) // 5 :]
+    name = f"web-{number:05}"
+    fields = {"tracking": True, "read": read, "never_read": never_read, "effect": IN_USE}
+    return [
+        vars(
+            InstanceReport(
+                f"{number:012x}-{pid}", name, name, pid, epoch, revision, age=600.0, **fields
+            )
+        )
+        for pid in range(7, 7 + PROCESSES)
+    ]
+
+
+class Request(asyncio.Protocol):
+    def __init__(self, message, on_body, on_end):
+        self.on_body, self._message, self._on_end = on_body, message, on_end
+        self._parser = httptools.HttpResponseParser(self)
+
+    def connection_made(self, transport):
+        transport.write(self._message)
+
+    def data_received(self, data):
+        self._parser.feed_data(data)
+
+    def on_message_complete(self):
+        self._on_end(self._parser.get_status_code())
+
+
+class Container:
+    def __init__(self, fleet, number):
+        self.fleet, self.number = fleet, number
+        self.entries, self.revision = [], None
+        self.briefer, self.news, self.buffer = Briefer(), asyncio.Event(), b""
+
+    async def follow(self):
+        await self.fleet.request("GET", "stream", b"", self.take, lambda _: sys.exit("It ended."))
+        await self.news.wait()
+
+    def take(self, data):
+        *events, self.buffer = (self.buffer + data).split(b"\n\n")
+        for event in events:
+            if event.startswith(_SNAPSHOT):
+                self.snapshot = json.loads(event[len(_SNAPSHOT) :])
+                self.fleet.arrived(self.snapshot["revision"])
+                if self.fleet.kind != "mute" or not self.news.is_set():
+                    self.news.set()
+
+    async def keep_reporting(self, delay):
+        await asyncio.sleep(delay)
+        while True:
+            self.news.clear()
+            is_taken = await self.report()
+            self.fleet.outcomes[is_taken] += 1
+            pause = reporter._SPACING_SECONDS if is_taken else reporter._RETRY_SECONDS
+            await asyncio.sleep(pause)
+            if is_taken:
+                timer = self.fleet.loop.call_later(REPORT_SECONDS - 2 * pause, self.news.set)
+                await self.news.wait()
+                timer.cancel()
+                await asyncio.sleep(reporter._GATHER_SECONDS)
+
+    async def report(self):
+        snapshot = self.snapshot
+        if not self.entries:
+            keys = sorted(snapshot["variables"])
+            self.entries = entries_of(self.number, snapshot["epoch"], 0, keys)
+        for entry in self.entries:
+            entry["revision"] = snapshot["revision"]
+        try:
+            if self.fleet.kind == "released":
+                earlier = [{k: e[k] for k in e if k not in LATER_FIELDS} for e in self.entries]
+                await self.post({"version": 1, "instances": earlier})
+                return True
+            while True:
+                brief = self.briefer.brief(self.entries)
+                if self.briefer.is_taken(brief, await self.post(brief.body)):
+                    return True
+        except OSError:
+            return False
+
+    async def post(self, body):
+        loop, chunks = self.fleet.loop, []
+        status = loop.create_future()
+
+        def end(code):
+            if not status.done():
+                status.set_result(code)
+
+        timer = loop.call_later(ANSWER_SECONDS, end, 408)
+        content = json.dumps(body).encode()
+        transport = await self.fleet.request("POST", "reports", content, chunks.append, end)
+        await status
+        timer.cancel(), transport.close()
+        if status.result() >= 300:
+            raise OSError(status.result())
+        return json.loads(b"".join(chunks)) if chunks else None
+
+
+class Fleet:
+    def __init__(self, kind, count, port, app_id, token):
+        """`kind` is `current`, `released`, or `mute` for containers that only listen."""
+        self.kind, self.count, self.port = kind, count, port
+        self.loop = asyncio.get_running_loop()
+        self.outcomes, self._holders = Counter(), Counter()
+        self._head = (
+            f"%s /api/v1/applications/{app_id}/%s/ HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n"
+            f"Authorization: Bearer {token}\r\nUser-Agent: hyac-watcher\r\n"
+            "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+        )
+        self._is_ready = False
+
+    async def request(self, method, route, body, on_body, on_end):
+        message = (self._head % (method, route, len(body))).encode() + body
+        transport, _ = await self.loop.create_connection(
+            lambda: Request(message, on_body, on_end), "127.0.0.1", self.port
+        )
+        return transport
+
+    def arrived(self, revision):
+        self._holders[revision] += 1
+        if self._is_ready and self._holders[revision] == self.count:
+            print(revision, time.monotonic(), flush=True)
+
+    def tell_outcomes(self):
+        sys.stdin.readline()
+        print(self.outcomes[True], self.outcomes[False], flush=True)
+        self.outcomes.clear()
+
+    async def run(self):
+        containers = [Container(self, number) for number in range(self.count)]
+        for first in range(0, self.count, 50):
+            await asyncio.gather(*(each.follow() for each in containers[first : first + 50]))
+        reporting = [] if self.kind == "mute" else containers
+        delays = (each.number / self.count * REPORT_SECONDS for each in reporting)
+        tasks = asyncio.gather(*map(Container.keep_reporting, reporting, delays))
+        while not all(each.entries for each in reporting):
+            await asyncio.sleep(0.2)
+        self._is_ready = True
+        self.loop.add_reader(sys.stdin, self.tell_outcomes)
+        print("ready", flush=True)
+        await asyncio.gather(tasks, asyncio.Event().wait())
+
+
+async def main():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
+    await Fleet(*json.loads(sys.argv[1])).run()
+
+
+if __name__ == "__main__":
+    uvloop.run(main())

@@ -1,0 +1,141 @@
+"""Takes a fleet's reports on the event loop. Through Django, each would cost ten times as much.
+
+Django still decides who may report. Once it has let one report in, those that come in the next
+seconds with the same token, to the same address, skip it. Whatever is unusual goes to Django too.
+"""
+
+import asyncio
+import json
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from applications.errors import Invalid, Refusal, Unavailable
+from applications.request_id import REQUEST_ID
+from envvars.fleet import updates
+from envvars.fleet.intake import ADMITTED, Intake
+from envvars.web.api import problems
+from envvars.web.handover import Message, Receive, Send
+from hyac_site.serving.bridge import read_body
+from hyac_site.serving.request_log import Entry
+from runtime_watcher.protocol.reports import ANSWER_SECONDS
+
+Scope = dict[str, Any]
+
+# And so the longest that a revoked token can go on reporting.
+_ADMISSION_SECONDS = 2.0
+# Reading a larger one would hold up the streams.
+_MAX_BYTES = 512 * 1024
+_ROUTE = "/api/v1/applications/<str:app_id>/reports/"
+_JSON = b"application/json"
+_UNDECIDED = object()
+
+
+class ReportShortcut:
+    def __init__(self, django: Callable[[Scope, Receive, Send], Awaitable[None]]) -> None:
+        self._django = django
+        self._intake = Intake()
+        # For each sender: the application's key, None if Django did not let it in, or _UNDECIDED.
+        self._admissions: dict[object, asyncio.Future[Any]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not (sender := _sender(scope)):
+            await self._django(scope, receive, send)
+            return
+        entry, verdict = Entry(scope, time.monotonic(), {"route": _ROUTE}), _UNDECIDED
+        # While Django is slow, it is asked by one at a time, so that its queue stays short.
+        while verdict is _UNDECIDED and time.monotonic() - entry.started < ANSWER_SECONDS:
+            if sender not in self._admissions:
+                await self._seek_admission(sender, scope, receive, send)
+                return
+            verdict = await self._admissions[sender]
+        if verdict is _UNDECIDED:
+            await _refuse(Unavailable("This server cannot check tokens in time."), entry, send)
+        elif verdict:
+            await self._take(verdict, entry, receive, send)
+        else:
+            await self._django(scope, receive, send)
+
+    async def _seek_admission(
+        self, sender: object, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        admission = self._admissions[sender] = loop.create_future()
+
+        def decide(verdict: object) -> None:
+            if not admission.done():
+                admission.set_result(verdict)
+
+        def lapse() -> None:
+            decide(_UNDECIDED)
+            del self._admissions[sender]
+
+        loop.call_later(_ADMISSION_SECONDS, lapse)
+        try:
+            await self._django(scope, receive, send)
+        finally:
+            decide(scope.get(ADMITTED))
+
+    async def _take(self, application_pk: Any, entry: Entry, receive: Receive, send: Send) -> None:
+        body, report = await read_body(entry.scope, receive), None
+        with suppress(ValueError, RecursionError, Invalid):
+            report = updates.read(json.loads(body or b""))
+        if not report:
+            await self._django(entry.scope, _replay(body, receive), send)
+            return
+        try:
+            answer = await self._intake.take(application_pk, report)
+        except Refusal as refusal:
+            await _refuse(refusal, entry, send)
+        else:
+            await _reply(200 if answer else 204, _JSON, answer, entry, send)
+
+
+async def _refuse(refusal: Refusal, entry: Entry, send: Send) -> None:
+    await _reply(
+        refusal.status, problems.MEDIA_TYPE.encode(), problems.document(refusal), entry, send
+    )
+
+
+async def _reply(status: int, media_type: bytes, answer: object, entry: Entry, send: Send) -> None:
+    REQUEST_ID.set(request_id := uuid.uuid4().hex)
+    content = json.dumps(answer).encode() if answer else b""
+    headers = [(b"cache-control", b"no-store"), (b"x-request-id", request_id.encode())]
+    if content:
+        headers += [(b"content-type", media_type), (b"content-length", b"%d" % len(content))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": content})
+    entry.write(status)
+
+
+def is_report(scope: Scope) -> bool:
+    return bool(scope["path"].endswith("/reports/") and scope["method"] == "POST")
+
+
+def _sender(scope: Scope) -> object:
+    """All that Django's verdict rests on, or None for a request that is no watcher's."""
+    headers = dict(scope["headers"])
+    is_plain = (
+        len(headers) == len(scope["headers"])
+        and headers.get(b"content-type") == _JSON
+        and b"origin" not in headers
+        and 0 < int(headers.get(b"content-length", 0)) <= _MAX_BYTES
+    )
+    token = headers.get(b"authorization")
+    return (
+        (token, scope["scheme"], headers.get(b"host"), scope["path"])
+        if is_plain and token
+        else None
+    )
+
+
+def _replay(body: bytes | None, receive: Receive) -> Receive:
+    whole: Message = {"type": "http.request", "body": body, "more_body": False}
+    first = [{"type": "http.disconnect"} if body is None else whole]
+
+    async def replay() -> Message:
+        return first.pop() if first else await receive()
+
+    return replay
