@@ -8,9 +8,9 @@ from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
 from envvars.models import Message
-from envvars.support import sweeping
+from envvars.support import sending, sweeping
 from envvars.values import history
-from envvars.webhooks import bodies, sending
+from envvars.webhooks import bodies
 
 URL_NAME = "HYAC_WEBHOOK_URL"
 SECRET_NAME = "HYAC_WEBHOOK_SECRET"

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from envvars.webhooks import sending
+from envvars.support import sending
 from tests.support.receiver import Receiver
 
 CERTIFY = (

@@ -1,6 +1,6 @@
 import pytest
 
-from envvars.webhooks import sending
+from envvars.support import sending
 
 
 @pytest.mark.parametrize(

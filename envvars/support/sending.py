@@ -1,9 +1,10 @@
-"""One request to a receiver, which may not be on a private network unless the settings allow it."""
+"""One request to an address that a user gave, which may be private only if the settings allow."""
 
 import asyncio
 import ipaddress
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 
 import httpx
 from django.conf import settings
@@ -35,6 +36,18 @@ def resolve(host: str) -> list[str]:
 
 def post(url: str, headers: Mapping[str, str], body: str) -> int:
     """The answer's status. Redirects are not followed, and the answer's body is not read."""
+    return _send("POST", url, headers, body, most_bytes=0)[0]
+
+
+def get(url: str, most_bytes: int) -> tuple[int, bytes]:
+    """The answer's status and body. Redirects are not followed, and nothing is decompressed."""
+    headers = {"Accept": "*/*", "Accept-Encoding": "identity", "User-Agent": "hyac-env"}
+    return _send("GET", url, headers, None, most_bytes)
+
+
+def _send(
+    method: str, url: str, headers: Mapping[str, str], body: str | None, most_bytes: int
+) -> tuple[int, bytes]:
     target = httpx.URL(url)
     try:
         addresses = resolve(target.raw_host.decode())
@@ -48,7 +61,7 @@ def post(url: str, headers: Mapping[str, str], body: str) -> int:
     # The connection goes to the address that was checked, so a second look-up cannot change it.
     requests = [
         httpx.Request(
-            "POST",
+            method,
             target.copy_with(host=address),
             headers={**headers, "Host": target.netloc.decode()},
             content=body,
@@ -61,7 +74,7 @@ def post(url: str, headers: Mapping[str, str], body: str) -> int:
     ]
     try:
         # httpx times each read alone, so a receiver that drips bytes needs a limit on the whole.
-        return asyncio.run(asyncio.wait_for(_first_answer(requests), TIMEOUT_SECONDS))
+        return asyncio.run(asyncio.wait_for(_answer(requests, most_bytes), TIMEOUT_SECONDS))
     except (TimeoutError, httpx.TimeoutException):
         raise Undeliverable(f"No answer within {TIMEOUT_SECONDS} seconds.") from None
     except httpx.ConnectError as error:
@@ -70,12 +83,22 @@ def post(url: str, headers: Mapping[str, str], body: str) -> int:
         raise Undeliverable("The connection broke, or the answer was not HTTP.") from None
 
 
-async def _first_answer(requests: list[httpx.Request]) -> int:
+async def _answer(requests: list[httpx.Request], most_bytes: int) -> tuple[int, bytes]:
     # The bare transport, because httpx's client logs each URL.
     async with httpx.AsyncHTTPTransport() as transport:
-        for request in requests[:-1]:
-            try:
-                return (await transport.handle_async_request(request)).status_code
-            except (httpx.ConnectError, httpx.ConnectTimeout):
-                continue
-        return (await transport.handle_async_request(requests[-1])).status_code
+        response, body = await _first_response(transport, requests), bytearray()
+        if most_bytes:
+            async for chunk in response.aiter_raw():
+                body += chunk
+                if len(body) > most_bytes:
+                    raise Undeliverable(f"The answer is longer than {most_bytes} bytes.")
+        return response.status_code, bytes(body)
+
+
+async def _first_response(
+    transport: httpx.AsyncHTTPTransport, requests: list[httpx.Request]
+) -> httpx.Response:
+    for request in requests[:-1]:
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            return await transport.handle_async_request(request)
+    return await transport.handle_async_request(requests[-1])
