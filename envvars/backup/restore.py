@@ -122,10 +122,12 @@ def _restore(
             since.keep_all()
             waiting.keep_ended(since)
             rotations.keep_current(since)
+            logins = rotations.todays_logins()
             republish.renew_heads(since, keyring)
             with staged.as_default():
                 second_factors.reseal(keyring)
                 count = republish.publish_all(actor, time.isoformat(), progress)
+                rotations.keep_logins(actor, logins, since)
                 audit.record(actor, "backup.restore", notable=True, backup_time=time.isoformat())
             removed = _made_since(since)
         except BaseException:

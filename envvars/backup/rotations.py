@@ -1,10 +1,20 @@
 """A restore takes the variables back, but not the databases whose logins are rotated."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 from bson import ObjectId
 from django.utils import timezone
 
+from applications.actors import Actor
+from applications.errors import Refusal
 from envvars.backup.since_backup import APPLICATIONS, SinceBackup
 from envvars.models import Proposal, Rotation, RotationRun
+from envvars.values import state as states
+from envvars.values.changes import ChangeSet
+from envvars.writing import managed_keys
+from envvars.writing.commit import commit, writable
+from runtime_watcher.sealing import SealError
 
 _ROTATIONS, _RUNS = Rotation._meta.db_table, RotationRun._meta.db_table
 _NOTE = "A restore cut it short."
@@ -34,6 +44,29 @@ def keep_current(since: SinceBackup) -> None:
         under_way, {"$set": {**ended, "note": "", "obstacles": []}, "$push": {"events": event}}
     )
     _drop_deleted(since)
+
+
+def todays_logins() -> list[tuple[str, ChangeSet]]:
+    """By application, from the live database. Without them, the rotations repair what they find."""
+    logins = []
+    for rotation in Rotation.objects.exclude(current_user=""):
+        with suppress(Refusal, SealError):
+            own = states.load(rotation.application).contents.own
+            login = ChangeSet.reaching((key, own[key]) for key in rotation.keys if key in own)
+            reason = f"A restore keeps the login of the rotation {rotation.name}"
+            login = replace(login, reason=reason, kind=managed_keys.KIND)
+            logins.append((rotation.application.app_id, login))
+    return logins
+
+
+def keep_logins(actor: Actor, logins: list[tuple[str, ChangeSet]], since: SinceBackup) -> None:
+    """In the scratch database, so that no watcher ever gets a login that has been locked."""
+    for app_id, login in logins:
+        # The application may be archived or absent there, or another one of the same id.
+        with suppress(Refusal):
+            if managed_keys.of(writable(actor, app_id)).keys() >= login.set.keys():
+                outcome = commit(actor, app_id, login, override=True)
+                since.kept["rotated logins"] += bool(outcome.changes)
 
 
 def _keep_todays(since: SinceBackup) -> None:

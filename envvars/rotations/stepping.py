@@ -1,7 +1,7 @@
 """Carrying rotations out.
 
 A step reads, speaks to the database, and then writes what it did. A worker that dies leaves the
-step to be taken again, which is harmless. No step touches the user that is published.
+step to be taken again, which is harmless. No step touches a published login that works.
 """
 
 import secrets
@@ -61,18 +61,7 @@ def _start_if_due(rows: Rows) -> None:
 def _start(claim: Claim, rows: Rows, run: RotationRun) -> None:
     """Choose the user, and store its password before the database hears of it."""
     rotation = rows.rotation
-    published, _ = runs.published_login(rotation, rows.state)
-    # To repair is to choose between two users that are both unpublished, in effect.
-    presumed_busy = (run.repair and rotation.current_user) or published
-    spare = rotation.other_than(presumed_busy)
-    choices = [spare, rotation.other_than(spare)] if run.repair else [spare]
-    with claim.visit(rows) as database:
-        connected = {user: database.connections(user) for user in choices}
-    user = next((each for each in choices if not connected[each]), spare)
-    if not (run.forced or run.repair):
-        in_the_way = obstacles.before_setting(rotation, rows.state, user)
-        if in_the_way := in_the_way + obstacles.connections(user, connected[user]):
-            raise Wait(f"A new password for {user} would break a login in use.", in_the_way)
+    user = _user_to_repair_with(claim, rows) if run.repair else _idle_user(claim, rows, run.forced)
     letters = string.ascii_letters + string.digits
     password = rotation.mark + "".join(secrets.choice(letters) for _ in range(_RANDOM_CHARACTERS))
 
@@ -82,6 +71,28 @@ def _start(claim: Claim, rows: Rows, run: RotationRun) -> None:
         run.move(Step.SETTING, f"Made a password for {user}.")
 
     _write(claim, run, store)
+
+
+def _idle_user(claim: Claim, rows: Rows, forced: bool) -> str:
+    user = rows.rotation.other_than(runs.published_login(rows.rotation, rows.state)[0])
+    if forced:
+        return user
+    in_the_way = obstacles.before_setting(rows.rotation, rows.state, user)
+    with claim.visit(rows) as database:
+        in_the_way += obstacles.connections(user, database.connections(user))
+    if in_the_way:
+        raise Wait(f"A new password for {user} would break a login in use.", in_the_way)
+    return user
+
+
+def _user_to_repair_with(claim: Claim, rows: Rows) -> str:
+    """The published login says nothing here. Programs may still hold a later one, which works."""
+    rotation = rows.rotation
+    presumed_busy = rotation.current_user or runs.published_login(rotation, rows.state)[0]
+    spare = rotation.other_than(presumed_busy)
+    with claim.visit(rows) as database:
+        wrong = database.connections(spare) and not database.connections(presumed_busy)
+    return presumed_busy if wrong else spare
 
 
 def _set(claim: Claim, rows: Rows, run: RotationRun) -> None:

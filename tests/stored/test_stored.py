@@ -13,7 +13,8 @@ from django.utils import timezone
 from applications.mongo import database
 from envvars.backup import contents, lease, loading, scratch
 from envvars.backup.archive import Manifest
-from envvars.models import Proposal, Schedule, Webhook
+from envvars.models import Proposal, Rotation, Schedule, Webhook
+from envvars.models.rotation import URL_NAME
 from envvars.support.progress import Progress
 from envvars.values import state as states
 from envvars.webhooks.service import SECRET_NAME
@@ -82,6 +83,13 @@ def assert_everything_opens(credentials):
     hook = Webhook.objects.get()
     vault = states.load(hook.application).vault
     assert vault.open(SECRET_NAME, hook.sealed_secret) == credentials["webhook"]
+
+    if "rotated password" in credentials:
+        rotation = Rotation.objects.get()
+        state = states.load(rotation.application)
+        assert ":administrator-value@" in state.vault.open(URL_NAME, rotation.sealed_url)
+        assert state.contents.own["PASSWORD"].value == credentials["rotated password"]
+        assert operator.get("/api/v1/applications/rotated/rotations/main/runs/1/").json()["events"]
 
     # Revision 1 is sealed under the retired key.
     operator.post(f"{SHOP}/revisions/1/rollback/")

@@ -40,9 +40,27 @@ def tour(api, value, receiver):
     post(live, "protection", {"protected": True})
     post(live, "changes", {"set": {"SECRET": value("proposed")}, "reason": "To review"})
 
+    handed_out["rotated password"] = _rotate(api, value("administrator"), post)
+
     handed_out["token"] = api.create_token(shop, "write")["token"]
     revoked = api.create_token(shop)
     api.call("DELETE", f"applications/{shop}/tokens/{revoked['id']}/")
     handed_out["revoked token"] = revoked["token"]
     wait_until(lambda: receiver.requests)
     return handed_out
+
+
+def _rotate(stack, password, post):
+    """Two users of the stack's own Redis. The run is left waiting, with its password stored."""
+    with stack.redis.client() as client:
+        for user in "blue", "green":
+            client.execute_command("ACL SETUSER", user)
+        client.execute_command("ACL SETUSER", "rotator", "on", f">{password}", "+@all")
+    app_id = stack.create_application(app_id="rotated")
+    url = f"redis://rotator:{password}@127.0.0.1:{stack.redis.port}"
+    keys = {"user_key": "USER", "password_key": "PASSWORD"}
+    post(app_id, "rotations", {"name": "main", "url": url, "users": ["blue", "green"], **keys})
+    post(app_id, "rotations/main/run")
+    route = f"applications/{app_id}/rotations/main/"
+    wait_until(lambda: stack.call("GET", route)["last_run"]["in_the_way"], interval=0.2)
+    return stack.variables(app_id)["PASSWORD"]

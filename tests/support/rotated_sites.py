@@ -27,7 +27,7 @@ class RotatedSites:
         self.app_id = stack.create_application(login)
         self._watcher = stack.watcher_environment(self.app_id)
         self.traffics = [
-            cleanup.enter_context(running("django", self._watcher, *_QUICK))[1]
+            cleanup.enter_context(running("django", self._watcher, *_QUICK, pause=0.2))[1]
             for _ in range(containers)
         ]
         keys = ["--user-key", "DB_USER", "--password-key", "DB_PASSWORD"]

@@ -37,7 +37,7 @@ def read(text: str) -> tuple[type[Database], urls.Url]:
 def opened(text: str, ends: float, *secrets: str) -> Iterator[Database]:
     """The database, as its administrator, until `ends` on the monotonic clock.
 
-    Whatever goes wrong in the block comes out as Trouble, with no password and none of `secrets`.
+    Whatever goes wrong in the block comes out as Trouble, without that login or `secrets`.
     """
     driver, url = read(text)
     with ExitStack() as cleanup:
@@ -45,20 +45,23 @@ def opened(text: str, ends: float, *secrets: str) -> Iterator[Database]:
         try:
             yield driver(url, reach)
             return
-        except Trouble as trouble:
-            cause, field = str(trouble), trouble.field
+        except Trouble:
+            raise
         except Exception as error:  # noqa: BLE001 (another protocol's bytes can raise anything)
-            cause, field = _cause(driver, error, reach.is_over), "url"
-    for secret in filter(None, [url.password, *secrets]):
-        cause = cause.replace(secret, "***")
-    raise Trouble(" ".join(cause.split())[:_LONGEST_CAUSE].rstrip("."), field)
+            hidden = [url.password, f'"{url.user}"', f"'{url.user}'", *secrets]
+            cause = _cause(driver, error, reach.is_over, hidden)
+    # Out here, so that the driver's error is not its context.
+    raise Trouble(cause)
 
 
-def _cause(driver: type[Database], error: Exception, late: bool) -> str:
+def _cause(driver: type[Database], error: Exception, late: bool, hidden: list[str]) -> str:
     if late or isinstance(error, TimeoutError):
         return f"{driver.name} did not answer in time"
     if isinstance(error, OSError):
         return f"{driver.name} cannot be reached: {error.strerror or error}"
-    if isinstance(error, driver.error):
-        return f"{driver.name}: {driver.words(error)}"
-    return f"the answer was not that of {driver.name} ({type(error).__name__})"
+    if not isinstance(error, driver.error):
+        return f"the answer was not that of {driver.name} ({type(error).__name__})"
+    words = driver.words(error)
+    for secret in filter(None, hidden):
+        words = words.replace(secret, "***")
+    return f"{driver.name}: {' '.join(words.split())[:_LONGEST_CAUSE].rstrip('.')}"

@@ -99,7 +99,7 @@ class MongoDB(Database):
         found = self._user(user)
         for member in self._members:
             # A member that is away must not hold up the answer to a leak.
-            with suppress(ConnectionFailure):
+            with suppress(ConnectionFailure, OSError):
                 for each in self._sessions(member, found):
                     if "opid" in each:
                         self._run(member, "admin", killOp=1, op=each["opid"])
@@ -114,8 +114,9 @@ class MongoDB(Database):
             answer = self._run(self._primary, home, check=False, **which)
             if answer.get("users"):
                 return dict(answer["users"][0])
-            if home == (self.url.database or home):
-                self.require({f"viewUser on {home}": answer.get("codeName") != "Unauthorized"})
+            # The least rights are on the URL's database alone.
+            if answer.get("codeName") == "Unauthorized" and self.url.database in (home, ""):
+                self.require({f"viewUser on {home}": False})
         raise self.no_such_user(user)
 
     def _update(self, user: dict[str, Any], password: str, limits: object, notes: object) -> None:
@@ -161,7 +162,7 @@ class MongoDB(Database):
     def _greetings(self) -> Iterator[tuple[Host, dict[str, Any]]]:
         *others, last = self.url.hosts
         for host in others:
-            with suppress(ConnectionFailure):
+            with suppress(ConnectionFailure, OSError):
                 yield host, self._run(host, "admin", hello=1)
         yield last, self._run(last, "admin", hello=1)
 
@@ -173,19 +174,14 @@ class MongoDB(Database):
         return self._clients[host]
 
     def _connect(self, host: Host, user: str, password: str, source: str) -> Client:
-        login = {"username": user, "password": password, "authSource": source} if user else {}
-        *others, last = self.reach.addresses(host[0])
-        for address in others:
-            with suppress(ConnectionFailure):
-                return self._connect_at(address, host, login)
-        return self._connect_at(last, host, login)
-
-    def _connect_at(self, address: str, host: Host, login: dict[str, Any]) -> Client:
+        login: dict[str, Any] = (
+            {"username": user, "password": password, "authSource": source} if user else {}
+        )
         options = self.url.options
         secure = "true" in (options.get("tls"), options.get("ssl"))
         lax = secure and options.get("tlsAllowInvalidCertificates") == "true"
         client: Client = pymongo.MongoClient(
-            shown((address, host[1])),
+            shown((self.reach.address(host), host[1])),
             directConnection=True,
             connect=False,
             appname="hyac-env",

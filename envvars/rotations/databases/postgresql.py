@@ -16,7 +16,7 @@ from envvars.rotations.databases.urls import Dialect, Url, shown
 # libpq gives no SQLSTATE for a failed login, and the server may speak another language. So a
 # failure is taken for a refusal, unless it is known to be something else.
 _NO_VERDICT = re.compile(
-    "too many|connection slots|database system is|timeout|closed the connection|Connection re"
+    "too many|connection slots|database system is|timeout|closed the connection|server running"
 )
 _NO_FILE = f"{os.devnull}/none"
 _SESSIONS = "FROM pg_stat_activity WHERE usename::text = %s"
@@ -97,13 +97,13 @@ class PostgreSQL(Database):
         return self._admin.execute(query, values).fetchall()
 
     def _connect(self, user: str, password: str) -> psycopg.Connection[Any]:
-        [(name, port)], options = self.url.hosts, self.url.options
-        addresses, mode = self.reach.addresses(name), options.get("sslmode", "prefer")
+        [host], options = self.url.hosts, self.url.options
+        mode = options.get("sslmode", "prefer")
         authorities = ssl.get_default_verify_paths().cafile or "system"
         connection = psycopg.connect(
-            host=",".join([name] * len(addresses)),
-            hostaddr=",".join(addresses),
-            port=port,
+            host=host[0],
+            hostaddr=self.reach.address(host),
+            port=host[1],
             dbname=self.url.database or "postgres",
             user=user,
             password=password,
@@ -117,7 +117,7 @@ class PostgreSQL(Database):
             require_auth="none,password,md5,scram-sha-256",
             application_name="hyac-env",
             client_encoding="UTF8",
-            connect_timeout=math.ceil(self.reach.seconds_left() / len(addresses)),
+            connect_timeout=math.ceil(self.reach.seconds_left()),
             autocommit=True,
         )
         self.reach.watch(connection.fileno())

@@ -28,6 +28,7 @@ class Reach:
 
     def __init__(self, ends: float, cleanup: ExitStack) -> None:
         self._ends, self.cleanup = ends, cleanup
+        self._chosen: dict[Host, str] = {}
 
     @property
     def is_over(self) -> bool:
@@ -39,23 +40,20 @@ class Reach:
             raise TimeoutError
         return left
 
-    def addresses(self, name: str) -> list[str]:
-        """Those of a host that are allowed. Connect to these, so that no second look-up counts."""
-        allowed = [entry.lower().rstrip(".") for entry in settings.HYAC_ROTATION_HOSTS]
-        try:
-            found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM) if allowed else []
-        except (OSError, UnicodeError):
-            raise Trouble(f"the host name {name} does not resolve") from None
-        addresses = [*dict.fromkeys(str(each[4][0]) for each in found)]
-        if name.rstrip(".") not in allowed:
-            addresses = [each for each in addresses if _is_within(each, allowed)]
-        if not addresses:
-            raise Trouble(f"{name} is not among the server's HYAC_ROTATION_HOSTS")
-        return addresses[:_MOST_ADDRESSES]
+    def address(self, host: Host) -> str:
+        """For a driver that connects by itself, which must not look the name up a second time."""
+        if host not in self._chosen:
+            first, *others = self._allowed(host[0])
+            if others:
+                probe = self.dial(host)
+                first = probe.getpeername()[0]
+                _cut(probe)
+            self._chosen[host] = first
+        return self._chosen[host]
 
     def dial(self, host: Host) -> socket.socket:
         name, port = host
-        *others, last = self.addresses(name)
+        *others, last = self._allowed(name)
         for address in others:
             with suppress(OSError):
                 return self._connect((address, port), self.seconds_left() / _MOST_ADDRESSES)
@@ -69,6 +67,19 @@ class Reach:
         timer.start()
         self.cleanup.callback(timer.join)
         self.cleanup.callback(timer.cancel)
+
+    def _allowed(self, name: str) -> list[str]:
+        allowed = [entry.lower().rstrip(".") for entry in settings.HYAC_ROTATION_HOSTS]
+        try:
+            found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM) if allowed else []
+        except (OSError, UnicodeError):
+            raise Trouble(f"the host name {name} does not resolve") from None
+        addresses = [*dict.fromkeys(str(each[4][0]) for each in found)]
+        if name.rstrip(".") not in allowed:
+            addresses = [each for each in addresses if _is_within(each, allowed)]
+        if not addresses:
+            raise Trouble(f"{name} is not among the server's HYAC_ROTATION_HOSTS")
+        return addresses[:_MOST_ADDRESSES]
 
     def _connect(self, address: Host, seconds: float) -> socket.socket:
         connection = self.cleanup.enter_context(socket.create_connection(address, seconds))

@@ -1,6 +1,7 @@
 """What every driver does, against its real server, with the least rights that the docs give."""
 
 import shutil
+import socket
 import subprocess
 import time
 
@@ -146,6 +147,7 @@ def test_missing_user_and_wrong_password_are_refused_by_name(logins, users, url)
     with pytest.raises(Trouble, match=r"(?i)password|authentication") as refusal, visit(wrong):
         pass
     assert "p@ss" not in str(refusal.value)
+    assert "rotator" not in str(refusal.value)
     assert refusal.value.__context__ is None
 
 
@@ -281,3 +283,21 @@ def test_every_member_of_a_replica_set_is_asked_and_must_be_allowed(
     settings.HYAC_ROTATION_HOSTS = ["localhost"]
     with pytest.raises(Trouble, match=r"127\.0\.0\.1 is not among"):
         connections(url.replace("127.0.0.1", "localhost"), "a")
+
+
+def test_name_with_several_addresses_is_reached_at_the_one_that_answers(
+    logins, plain_users, settings, monkeypatch, cleanup
+):
+    url = logins.add_administrator(plain_users).replace("127.0.0.1", "db.test")
+    look_up, settings.HYAC_ROTATION_HOSTS = socket.getaddrinfo, ["127.0.0.0/8"]
+    # It does not listen, so it refuses.
+    cleanup.enter_context(socket.socket()).bind(("127.0.0.2", logins.server.port))
+
+    def resolve(name, *rest, **options):
+        names = ["127.0.0.2", "127.0.0.1"] if name == "db.test" else [name]
+        return [found for each in names for found in look_up(each, *rest, **options)]
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    with visit(url) as database:
+        assert database.accepts(plain_users[0], FIRST)
+        assert not database.accepts(plain_users[0], NEW)

@@ -12,6 +12,7 @@ from envvars.reviews.protection import set_protection
 from envvars.rotations.claims import Claim
 from envvars.rotations.databases.postgresql import PostgreSQL
 from envvars.support.progress import Progress
+from tests.fixtures import published
 from tests.support.rotations import FIRST
 
 
@@ -72,32 +73,41 @@ class TestRestore:
     def restore(self):
         restore.restore(self.shell, self.path, Progress(), replace=True)
 
-    def test_login_that_was_locked_since_is_repaired_with_a_new_password(self, rig, root):
+    def restore_as_if_into_a_new_stack(self):
+        Rotation.objects.all().delete()
+        self.restore()
+
+    def test_todays_login_stays_and_a_run_that_was_cut_short_still_locks(self, rig, root):
+        root.write(OTHER="then")
+        self.back_up()
+        root.write(OTHER="now")
+        rig.rotate()
+        rig.start()
+        old = rig.login
+        rig.until("waiting")
+        todays = rig.login
+        self.restore()
+
+        assert (rig.login, published()["OTHER"]) == (todays, "then")
+        assert (rig.until("waiting")["old_user"], rig.works(old)) == (rig.b, True)
+        rig.finish()
+        assert (rig.login, rig.works(todays), rig.works(old)) == (todays, True, False)
+
+    def test_locked_login_is_repaired_without_review_and_spares_the_one_in_use(self, rig, root):
         set_protection(root.actor, "shop", True)
         self.back_up()
         set_protection(root.actor, "shop", False, "test")
         rig.rotate()
-        rig.rotate()
         todays = rig.login
-        self.restore()
+        self.restore_as_if_into_a_new_stack()
         assert not rig.works(rig.login)
 
-        assert rig.until("waiting")["repair"]
+        with rig.logins.connect(*todays):
+            assert rig.until("waiting")["repair"]
         assert [*map(rig.works, [rig.login, todays, (rig.a, FIRST)])] == [True, True, False]
         assert AuditEntry.objects.filter(action="review.override").exists()
         rig.finish()
         assert not rig.works(todays)
-
-    def test_without_todays_rows_the_user_with_connections_is_spared(self, rig):
-        rig.rotate()
-        self.back_up()
-        rig.rotate()
-        todays = rig.login
-        Rotation.objects.all().delete()
-        self.restore()
-        with rig.logins.connect(*todays):
-            rig.until("waiting")
-        assert (rig.works(rig.login), rig.works(todays)) == (True, True)
 
     def test_run_in_the_backup_does_not_bring_back_a_password_that_was_retired(self, rig):
         rig.start()
@@ -106,23 +116,9 @@ class TestRestore:
         self.back_up()
         rig.finish()
         rig.rotate(force=True, reason="A leak")
-        self.restore()
+        self.restore_as_if_into_a_new_stack()
         rig.finish()
         assert (rig.works(rig.login), rig.works(leaked)) == (True, False)
-
-    def test_login_that_still_works_stays_and_the_other_is_locked_on_proof(self, rig):
-        self.back_up()
-        rig.start()
-        rig.until("waiting")
-        dropped = rig.login
-        self.restore()
-        assert (rig.until("waiting")["old_user"], rig.works(dropped)) == (rig.b, True)
-        rig.finish()
-        assert (rig.login, rig.works(rig.login), rig.works(dropped)) == (
-            (rig.a, FIRST),
-            True,
-            False,
-        )
 
     def test_proposal_in_the_backup_is_withdrawn(self, rig, root):
         set_protection(root.actor, "shop", True)
@@ -139,5 +135,4 @@ class TestRestore:
         rig.rotate()
         self.restore()
         assert [rotation.pk for rotation in Rotation.objects.all()] == [rig.pk]
-        rig.until("waiting")
         assert rig.works(rig.login)
