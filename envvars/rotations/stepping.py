@@ -141,7 +141,7 @@ def _lock_on_proof(claim: Claim, rows: Rows, run: RotationRun) -> None:
         if forced:
             database.disconnect(old)
     if in_the_way:
-        raise Wait(f"{old} is locked once nobody uses it. Both logins work.", in_the_way)
+        raise Wait(f"{old} will be locked once nobody uses it. Both logins work.", in_the_way)
     _write(claim, run, lambda now, run: _finish(now.rotation, run, forced))
 
 
