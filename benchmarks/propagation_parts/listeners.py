@@ -12,7 +12,9 @@ import uuid
 import bson
 from aetcd.rpc import rpc_pb2
 
+from runtime_watcher.protocol import patches
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
+from runtime_watcher.protocol.snapshot import Snapshot
 from runtime_watcher.sealing import Keyring
 
 KEY = "CHANGING"
@@ -36,11 +38,15 @@ class Listener:
 
 
 class Gateway(Listener):
+    """It asks for patches, and checks and applies them with the watcher's own code."""
+
+    query = f"?{patches.PARAMETER}={patches.VERSION}"
+
     def __init__(self, port, app_id, token):
         super().__init__(port)
-        self._in_body = False
+        self._in_body, self._replica = False, None
         self.socket.sendall(
-            f"GET /api/v1/applications/{app_id}/stream/ HTTP/1.1\r\n"
+            f"GET /api/v1/applications/{app_id}/stream/{self.query} HTTP/1.1\r\n"
             f"Host: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
         )
 
@@ -52,10 +58,26 @@ class Gateway(Listener):
         start = data.find(b"\r\n") + 2
         if start < 2 or len(data) < (end := start + int(data[:start], 16) + 2):
             return 0
-        if data.startswith(b"event: snapshot\ndata: ", start):
-            self.value = json.loads(data[start + 22 : end].decode())["variables"][KEY]
+        if data.startswith(b"event: patch\ndata: ", start):
+            patch = json.loads(data[start + 19 : end].decode())
+            self.value = self._replica.apply(patch).variables[KEY]
+        elif data.startswith(b"event: snapshot\ndata: ", start):
+            self.value = self.take_whole(json.loads(data[start + 22 : end].decode())).variables[KEY]
             self.ready = True
         return end
+
+    def take_whole(self, data):
+        self._replica = patches.Replica(Snapshot.from_json(data))
+        return self._replica.snapshot
+
+
+class WholeSnapshots(Gateway):
+    """As a watcher of release 0.1."""
+
+    query = ""
+
+    def take_whole(self, data):
+        return Snapshot.from_json(data)
 
 
 class ChangeStream(Listener):

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.request import Request
 
 from applications.access import Permission
@@ -21,8 +21,13 @@ from envvars.signin.sessions import row_key
 from envvars.web.api import problems
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.handover import Exchange, hand_over
+from runtime_watcher.protocol import patches
 
 MEDIA_TYPE = "text/event-stream"
+_PATCHES = OpenApiParameter(
+    patches.PARAMETER,
+    description=f"With {patches.VERSION}, a `patch` may stand for a snapshot after the first.",
+)
 
 
 class StreamViewSet(ViewSet):
@@ -34,6 +39,7 @@ class StreamViewSet(ViewSet):
 
     @extend_schema(
         operation_id="applications_stream",
+        parameters=[_PATCHES],
         responses={(200, MEDIA_TYPE): OpenApiResponse(OpenApiTypes.STR, "An endless stream.")},
     )
     def list(self, request: Request, app_id: str) -> HttpResponse:
@@ -54,7 +60,8 @@ class StreamViewSet(ViewSet):
         if request.method == "HEAD":
             return response
         grant = _grant(request, self.actor, application)
-        return hand_over(response, partial(_serve, self.actor, application, grant))
+        takes_patches = request.GET.get(patches.PARAMETER) == str(patches.VERSION)
+        return hand_over(response, partial(_serve, self.actor, application, grant, takes_patches))
 
 
 def _grant(request: Request, actor: Actor, application: Application) -> Grant:
@@ -65,8 +72,11 @@ def _grant(request: Request, actor: Actor, application: Application) -> Grant:
     return Grant(application.pk, "", actor.user_id, session_key, request.user.password)
 
 
-async def _serve(actor: Actor, application: Application, grant: Grant, exchange: Exchange) -> None:
-    listener, stream_audit = Listener(grant), StreamAudit(actor, application)
+async def _serve(
+    actor: Actor, application: Application, grant: Grant, takes_patches: bool, exchange: Exchange
+) -> None:
+    stream_audit = StreamAudit(actor, application)
+    listener = Listener(grant, exchange.send, stream_audit.note, takes_patches)
     with hub.subscribed(application, listener) as channel:
         try:
             await stream_audit.open(await hub.current(channel))
@@ -80,7 +90,7 @@ async def _serve(actor: Actor, application: Application, grant: Grant, exchange:
         # What is sent to a peer that has left goes nowhere, so any last event will do.
         hang_up.add_done_callback(lambda _: listener.close(frames.SHUTDOWN))
         try:
-            await listener.run(exchange.send, stream_audit.note)
+            await listener.run()
         finally:
             hang_up.cancel()
     await stream_audit.close(exchange.stopping)

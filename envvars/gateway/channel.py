@@ -70,7 +70,8 @@ class Channel:
                 return self.frame
             logger.error(detail, extra={"app_id": self.app_id})
             return frames.interrupted(detail)
-        return self.frame if snapshot == self.frame.snapshot else frames.of_snapshot(snapshot)
+        previous = self.frame.snapshot
+        return self.frame if snapshot == previous else frames.Update(snapshot, previous)
 
     def _show(self, frame: Frame) -> bool:
         if frame is self.frame:

@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping
 
 SNAPSHOT = "snapshot"
+# Stands for the next snapshot, if the listener has asked for that. See patches.py.
+PATCH = "patch"
 # {"detail"}: the gateway cannot vouch for the last snapshot. The next snapshot ends the trouble.
 INTERRUPTED = "interrupted"
 # {"reason", "detail"}: the last event of a stream.

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from runtime_watcher.api import Api
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable
-from runtime_watcher.protocol import ProtocolError, events
+from runtime_watcher.protocol import ProtocolError, events, patches
 from runtime_watcher.protocol.limits import MAX_TOTAL_BYTES
 from runtime_watcher.protocol.snapshot import Snapshot, required
+
+logger = logging.getLogger(__name__)
 
 _MEDIA_TYPE = "text/event-stream"
 # The stable and the candidate variables, each byte escaped as \u0000, and room for the rest.
@@ -20,23 +23,40 @@ MAX_EVENT_BYTES = 14 * MAX_TOTAL_BYTES
 class GatewaySource:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._route = f"stream/?{patches.PARAMETER}={patches.VERSION}"
 
     def follow(self) -> Generator[Snapshot | Unavailable, None, None]:
-        origin = self._api.origin
-        with self._api.request("stream/", {"Accept": _MEDIA_TYPE}, events.SILENCE_SECONDS) as body:
+        origin, headers = self._api.origin, {"Accept": _MEDIA_TYPE}
+        with self._api.request(self._route, headers, events.SILENCE_SECONDS) as body:
             if body.headers.get_content_type() != _MEDIA_TYPE:
                 raise Misconfigured(f"{origin} did not answer with an event stream; check HYAC_URL")
-            for event, data in read_events(iter(lambda: body.read1(128 * 1024), b"")):
-                if event == events.SNAPSHOT:
-                    yield Snapshot.from_json(_parse(data))
-                elif event == events.INTERRUPTED:
-                    yield Unavailable(f"{origin} says: {required(_parse(data), 'detail', str)}")
-                elif event == events.CLOSED:
-                    notice = _parse(data)
-                    final = (events.REASON_DENIED, events.REASON_GONE)
-                    kind = Refused if required(notice, "reason", str) in final else Unavailable
-                    raise kind(f"{origin} closed the stream: {notice.get('detail', '')}")
+            try:
+                yield from _items(origin, read_events(iter(lambda: body.read1(128 * 1024), b"")))
+            except patches.Mismatch:
+                # Whatever lost or damaged an event may do so again.
+                logger.warning("a patch did not fit, so from now on whole snapshots are asked for")
+                self._route = "stream/"
+                return
         raise Unavailable(f"{origin} closed the connection")
+
+
+def _items(origin: str, received: Iterable[tuple[str, bytes]]) -> Iterator[Snapshot | Unavailable]:
+    replica = None
+    for event, data in received:
+        if event == events.SNAPSHOT:
+            replica = patches.Replica(Snapshot.from_json(_parse(data)))
+            yield replica.snapshot
+        elif event == events.PATCH:
+            if not replica:
+                raise patches.Mismatch
+            yield replica.apply(_parse(data))
+        elif event == events.INTERRUPTED:
+            yield Unavailable(f"{origin} says: {required(_parse(data), 'detail', str)}")
+        elif event == events.CLOSED:
+            notice = _parse(data)
+            final = (events.REASON_DENIED, events.REASON_GONE)
+            kind = Refused if required(notice, "reason", str) in final else Unavailable
+            raise kind(f"{origin} closed the stream: {notice.get('detail', '')}")
 
 
 def read_events(chunks: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:

@@ -10,7 +10,7 @@ from tests.support.waiting import TIMEOUT
 class Stream:
     """Reads nothing until it is asked to. A heartbeat is the event ("heartbeat", None)."""
 
-    def __init__(self, port, app_id="shop", token=None, headers=(), receive_buffer=None):
+    def __init__(self, port, app_id="shop", token=None, headers=(), receive_buffer=None, query=""):
         self._connection = HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
         self._connection.sock = self._socket = socket.socket()
         self._socket.settimeout(TIMEOUT)
@@ -20,7 +20,8 @@ class Stream:
         headers = {"Accept": "text/event-stream", **dict(headers)}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        self._connection.request("GET", f"/api/v1/applications/{app_id}/stream/", headers=headers)
+        path = f"/api/v1/applications/{app_id}/stream/{query}"
+        self._connection.request("GET", path, headers=headers)
         self._response = None
 
     @property

@@ -1,5 +1,6 @@
 import asyncio
 from datetime import timedelta
+from unittest.mock import AsyncMock, Mock
 
 from django.conf import settings
 from django.db import connection
@@ -151,7 +152,7 @@ def test_read_that_runs_ahead_of_the_stream_is_shown_only_after_a_check(root, sh
         async with AsyncMongoClient(settings.HYAC_MONGO_URL) as client:
             stream = ChangeStream(client[connection.settings_dict["NAME"]], check)
             channel = stream.open(shop)
-            channel.listeners.add(Listener(Grant(shop.pk, "", "")))
+            channel.listeners.add(Listener(Grant(shop.pk, "", ""), AsyncMock(), Mock()))
             await stream._read([channel])
             await stream._read([channel])
         return shown_at_check, channel.frame.snapshot.revision

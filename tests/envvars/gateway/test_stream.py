@@ -6,6 +6,8 @@ from django.conf import settings
 from django.test import Client
 
 from envvars.writing import lifecycle
+from runtime_watcher.protocol.patches import Replica
+from runtime_watcher.protocol.snapshot import Snapshot
 from tests.fixtures import published
 from tests.support.api import Api
 
@@ -18,6 +20,18 @@ def test_listener_gets_the_state_at_once_and_after_each_change(editor, app_token
 
     editor.write(USER="bob", unset=["PEM"])
     assert stream.reach(2)[-1] == {**first, "revision": 2, "variables": {"USER": "bob"}}
+
+
+def test_only_a_listener_that_asks_for_a_known_version_gets_patches(editor, listen):
+    editor.write(USER="ann", KEPT="k", GONE="g")
+    asking, later = listen(editor, query="?patches=1"), listen(editor, query="?patches=2")
+    replica = Replica(Snapshot.from_json(asking.snapshot()))
+    later.snapshot()
+
+    editor.write(USER="bob", unset=["GONE"])
+    patch = asking.next("patch", skipping=["interrupted", "snapshot"])
+    assert (patch["set"], patch["unset"]) == ({"USER": "bob"}, ["GONE"])
+    assert replica.apply(patch).to_json() == later.reach(2)[-1]
 
 
 def test_stream_is_marked_for_proxies_to_pass_on_at_once(editor, listen):
@@ -43,7 +57,6 @@ def test_first_snapshot_has_a_write_that_was_acknowledged_just_before(editor, li
 
 def test_snapshots_never_go_back_while_others_write_and_connect(server, editor, listen):
     api = Api(server.url, editor.token)
-    # The server learns of the first writer's changes by its change stream, of the others' at once.
     writers = [
         threading.Thread(target=lambda: [editor.write(A=str(n)) for n in range(20)]),
         threading.Thread(target=lambda: [api.change("shop", {"B": str(n)}) for n in range(20)]),

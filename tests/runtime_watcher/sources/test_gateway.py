@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 
 from runtime_watcher.api import Api
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable
-from runtime_watcher.protocol import ProtocolError, events
+from runtime_watcher.protocol import ProtocolError, events, patches
+from runtime_watcher.protocol.snapshot import Snapshot
 from runtime_watcher.settings import Settings
 from runtime_watcher.sources.gateway import GatewaySource, read_events
-from tests.runtime_watcher.support.golden import FIXTURES, SNAPSHOT
+from tests.runtime_watcher.support.golden import FIXTURES, SNAPSHOT, VARIABLES
 from tests.support.waiting import wait_until
 
 GOLDEN = (FIXTURES / "stream-v1.txt").read_bytes()
+PATCHED = (FIXTURES / "stream-patches-v1.txt").read_bytes()
 
 
 def follow(scripted):
@@ -131,3 +133,31 @@ def test_gateways_trouble_shows_in_the_status_until_the_next_snapshot(scripted, 
 
     scripted.publish()
     program.wait_to_answer(state, "live")
+
+
+def test_patches_of_version_1_are_asked_for_and_understood(scripted):
+    items = follow(scripted)
+    next(items)
+
+    scripted.send(PATCHED)
+
+    assert scripted.asked[0].endswith("/stream/?patches=1")
+    assert [next(items) for _ in range(3)] == [
+        Snapshot("shop", "epoch-1", 7, VARIABLES),
+        Snapshot("shop", "epoch-1", 8, {**VARIABLES, "GREETING": "hej då", "NEW": ""}),
+        Snapshot("shop", "epoch-1", 10, {"GREETING": "hej då", "NEW": ""}),
+    ]
+
+
+def test_patch_that_does_not_fit_leads_to_whole_snapshots(scripted, probe):
+    program = probe(scripted)
+    scripted.change({"MISSED": "x"}, announce=False)
+    before = Snapshot("shop", scripted.epoch, scripted.revision, scripted.variables)
+    scripted.change({"GREETING": "later"}, announce=False)
+    after = Snapshot("shop", scripted.epoch, scripted.revision, scripted.variables)
+
+    scripted.send(events.encode(events.PATCH, patches.between(before, after)))
+
+    program.wait_to_have("GREETING", "later")
+    assert program.get("MISSED") == "x"
+    assert [path.rpartition("/")[2] for path in scripted.asked] == ["?patches=1", ""]

@@ -23,6 +23,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.epoch, self.revision, self.variables, self.candidate = "first", 0, {}, None
         self.streams = []
         self.connections = 0
+        # The path and query of each request for the stream.
+        self.asked = []
         # The latest report of each instance, and every one in order.
         self.instances, self.reports = {}, []
         self.writes = []
@@ -95,6 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.connections += 1
+        server.asked.append(self.path)
         if "stream" in server.answers:
             self._answer(*server.answers["stream"])
             return
