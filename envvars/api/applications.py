@@ -10,11 +10,25 @@ from rest_framework.response import Response
 from applications import access
 from applications.models import Application
 from envvars.models import Head
-from envvars.web.api.applications import ApplicationSerializer
+from envvars.values.changes import listed
+from envvars.web.api.applications import ApplicationSerializer, WarnedApplicationSerializer
 from envvars.web.api.base import ViewSet
 from envvars.web.api.change_sets import ReasonSerializer
 from envvars.web.api.parsing import Input
-from envvars.writing import lifecycle
+from envvars.writing import lifecycle, upcoming
+
+_WHILE_ARCHIVED = {
+    "scheduled": "It fails if the application is still archived then.",
+    "temporary": "The old value returns even while the application is archived.",
+    "proposed": "It cannot be approved while the application is archived.",
+}
+
+
+def _while_archived(change: upcoming.Upcoming) -> str:
+    """A return that has failed is not tried again, archived or not."""
+    acts = change.due_at or change.mark == "proposed"
+    told = f"{change.text} {_WHILE_ARCHIVED[change.mark]}" if acts else change.text
+    return f"{listed(change.keys) or 'Its groups'}: {told}"
 
 
 class DescriptionSerializer(Input):
@@ -77,12 +91,13 @@ class ApplicationViewSet(ViewSet):
         lifecycle.delete(self.actor, app_id, **self.query(ReasonSerializer))
         return Response(status=204)
 
-    @extend_schema(request=ReasonSerializer)
+    @extend_schema(request=ReasonSerializer, responses=WarnedApplicationSerializer)
     @action(detail=True, methods=["post"])
     def archive(self, request: Request, app_id: str) -> Response:
         """Stop publishing and writing. Running programs keep their values."""
         application = lifecycle.archive(self.actor, app_id, **self.body(ReasonSerializer))
-        return Response(ApplicationSerializer(application).data)
+        warnings = [*map(_while_archived, upcoming.of(application))]
+        return Response({**ApplicationSerializer(application).data, "warnings": warnings})
 
     @extend_schema(request=ReasonSerializer)
     @action(detail=True, methods=["post"])

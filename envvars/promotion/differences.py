@@ -16,7 +16,7 @@ class Differences:
     held: dict[str, str] = field(default_factory=dict)
     # Of the changes, those that the source has only for a while.
     temporary: set[str] = field(default_factory=set)
-    # Of the held keys, those that a feature looks after.
+    # Of the held keys, those that a rotation manages.
     left_alone: set[str] = field(default_factory=set)
     # For each change, the notices of both sides, with the application that each is about.
     notices: dict[str, list[tuple[str, Notice]]] = field(default_factory=dict)
@@ -29,14 +29,14 @@ def differences(source: State, target: State) -> Differences:
         if not (change := _change(source.contents, target.contents, key)):
             continue
         told = [(app_id, each) for app_id, side in sides.items() for each in side.get(key, ())]
-        if kept := next((f"it is {n.mark} in {app_id}" for app_id, n in told if n.left_alone), ""):
-            found.held[key] = kept
+        if rotating := [app_id for app_id, notice in told if notice.mark == "rotated"]:
+            found.held[key] = f"it is rotated in {rotating[0]}"
             found.left_alone.add(key)
         elif cause := _why_held(source.contents, target.contents, key):
             found.held[key] = cause
         else:
             found.changes[key], found.notices[key] = change, told
-            if any(n.temporary for app_id, n in told if app_id == source.application.app_id):
+            if any(n.mark == "temporary" for n in sides[source.application.app_id].get(key, ())):
                 found.temporary.add(key)
     return found
 

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from envvars.models import Proposal
 from envvars.reviews import deciding, protection, reading
 from envvars.values.changes import listed
-from envvars.web.api.applications import ApplicationSerializer
+from envvars.web.api.applications import ApplicationSerializer, WarnedApplicationSerializer
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.change_sets import ChangeSerializer, ConflictSerializer, ReasonSerializer
 from envvars.web.api.waiting import WaitingSerializer
@@ -78,12 +78,6 @@ class ProtectionSerializer(ReasonSerializer):
     protected = serializers.BooleanField()
 
 
-class ProtectedSerializer(ApplicationSerializer):
-    warnings = serializers.ListField(
-        child=serializers.CharField(), help_text="The schedules that will now fail."
-    )
-
-
 class ProposalViewSet(ViewSet):
     serializer_class = ProposalSerializer
     lookup_field = "proposal_id"
@@ -140,7 +134,7 @@ class ProposalViewSet(ViewSet):
 
 
 class ProtectionViewSet(ViewSet):
-    @extend_schema(request=ProtectionSerializer, responses={200: ProtectedSerializer})
+    @extend_schema(request=ProtectionSerializer, responses={200: WarnedApplicationSerializer})
     def create(self, request: Request, app_id: str) -> Response:
         """Turn review on or, with a reason, off."""
         body = self.body(ProtectionSerializer)

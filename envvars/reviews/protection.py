@@ -42,11 +42,10 @@ def unreviewed(actor: Actor, application: Application) -> list[Upcoming]:
     state = states.load(application)
     groups = Application.objects.filter(pk__in=state.head.groups)
     visible = [group for group in groups if access.may(actor, group, Permission.VIEW)]
-    found = upcoming.schedules(state) + [
+    found = [
         each
-        for group in states.load_many(visible)
-        for each in upcoming.schedules(group)
-        if not state.contents.own.keys() >= set(each.keys)
+        for each in upcoming.schedules([state, *states.load_many(visible)])
+        if each.application == application or not state.contents.own.keys() >= set(each.keys)
     ]
     waiting = Schedule.objects.filter(pk__in=[e.id for e in found if e.mark == "scheduled"])
     failing = {

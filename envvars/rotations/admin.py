@@ -13,12 +13,10 @@ from applications.actors import Actor
 from applications.errors import Invalid, Refusal
 from envvars.models import Rotation, RotationRun
 from envvars.rotations import obstacles, service, status
-from envvars.values.state import State
 from envvars.web.panel import registry
 from envvars.web.panel.forms import EditForm, Form, ReasonForm, SecondsField
 from envvars.web.panel.paging import Paged
 from envvars.web.panel.views import ApplicationPage, FormPage
-from envvars.writing import managed_keys, notices
 
 Step = RotationRun.Step
 
@@ -175,15 +173,6 @@ def _standing_still(actor: Actor) -> Iterator[registry.Attention]:
             status.note(run),
             "danger" if run.repair and not run.revision else "warning",
             run.moved_at,
-        )
-
-
-@notices.source
-def _managed(state: State) -> Iterator[notices.Notice]:
-    for key, name in managed_keys.of(state).items():
-        text = f"The rotation {name} manages it."
-        yield notices.Notice(
-            [key], "rotated", text, left_alone=True, silent_for=[managed_keys.KIND]
         )
 
 

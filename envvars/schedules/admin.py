@@ -13,20 +13,15 @@ from applications.actors import Actor
 from applications.errors import Refusal
 from envvars.models import Schedule
 from envvars.schedules import service
-from envvars.values.state import State
 from envvars.web.panel import registry
 from envvars.web.panel.forms import Form, LocalTimeField, ReasonField, SecondsField
 from envvars.web.panel.paging import Paged
 from envvars.web.panel.views import ApplicationPage
-from envvars.writing import notices, upcoming, waiting
+from envvars.writing import waiting
 
 _ATTENTION_LINES = 20
 _OVERDUE = timedelta(seconds=30)
 _STOPS = {"end": service.end_now, "keep": service.keep}
-_ADVICE = {
-    "scheduled": "Cancel it, or it replaces what is set before then.",
-    "temporary": "Only a new value, or keeping it for good, stops the old one from returning.",
-}
 
 
 class TimingForm(Form):
@@ -81,18 +76,6 @@ def _create(publication: registry.Publication, fields: dict[str, Any]) -> tuple[
     if schedule:
         return "Scheduled.", reverse("admin:schedules", args=[app_id])
     return "It is scheduled once it is approved.", reverse("admin:proposals", args=[app_id])
-
-
-@notices.source
-def _notices(state: State) -> Iterator[notices.Notice]:
-    for each in upcoming.schedules(state):
-        yield notices.Notice(
-            each.keys,
-            each.mark,
-            f"{each.text} {_ADVICE[each.mark]}" if each.due_at else each.text,
-            temporary=each.mark == "temporary",
-            silent_for=("schedule", "expiry"),
-        )
 
 
 def _troubled(actor: Actor) -> Iterator[registry.Attention]:

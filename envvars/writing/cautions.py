@@ -5,11 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from envvars.values.changes import Change, ChangeSet, listed
 from envvars.values.masking import notes
-from envvars.writing import notices, rollout_guard
+from envvars.writing import rollout_guard, upcoming
 from envvars.writing.effects import Effect
 from envvars.writing.outcome import Overriding
 from envvars.writing.plan import touched
 from runtime_watcher.protocol import limits
+
+_IN_A_MEMBER = {
+    "scheduled": "A schedule will change this in",
+    "temporary": "A schedule has set this for a while in",
+}
 
 
 def of_application(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
@@ -17,10 +22,23 @@ def of_application(effect: Effect, change_set: ChangeSet) -> Iterator[str]:
     yield from _of_sources(effect, change_set)
     if rollout_guard.overtaken(effect, change_set):
         yield f"This aborts the rollout in {effect.state.application}."
-    named = touched(effect.state.contents, change_set)
-    for notice in notices.of(effect.state):
-        if change_set.kind not in notice.silent_for and (both := named.intersection(notice.keys)):
-            yield f"{listed(both)}: {notice.text}"
+
+
+def of_schedules(first: Effect, members: Sequence[Effect], change_set: ChangeSet) -> Iterator[str]:
+    """The application's own schedules one by one; those of a group's members in sum."""
+    if change_set.kind in ("schedule", "expiry"):
+        return
+    named = touched(first.state.contents, change_set)
+    elsewhere = set()
+    for each in upcoming.schedules([effect.state for effect in (first, *members)], named):
+        if not (keys := listed(named.intersection(each.keys))):
+            continue
+        if each.application == first.state.application:
+            yield f"{keys}: {each.warning}"
+        else:
+            elsewhere.add((f"{keys}: {_IN_A_MEMBER[each.mark]}", each.application.app_id))
+    for subject, app_ids in _grouped(sorted(elsewhere)):
+        yield f"{subject} {app_ids}."
 
 
 def _of_values(changes: Sequence[Change]) -> Iterator[str]:

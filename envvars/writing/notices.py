@@ -1,48 +1,45 @@
-"""What features know about an application's keys, and whoever changes one should know too.
+"""What whoever changes a key should know first: that a schedule or a rotation acts on it too.
 
-A notice is a warning in every outcome that touches its keys, and a badge in the editor and in
-Promote. It refuses nothing, so a source that is missing does no harm.
+The editor and Promote show a notice as a badge. It refuses nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from applications.models import Application
+from applications.mongo import database
+from envvars.values import state as states
 from envvars.values.state import State
+from envvars.writing import managed_keys, upcoming
 
 
 @dataclass(frozen=True)
 class Notice:
-    keys: Collection[str]
-    # A word for a badge, such as "scheduled".
+    # A word for a badge: "scheduled", "temporary" or "rotated".
     mark: str
-    # Sentences with no value in them. A warning is the keys, a colon, and this.
+    # Sentences with no value in them.
     text: str
-    # The value will not last, so a promotion copies it only if that is asked for by name.
-    temporary: bool = False
-    # A promotion neither copies these keys nor writes over them.
-    left_alone: bool = False
-    # Kinds of change set that get no warning, such as those which the feature itself makes.
-    silent_for: Collection[str] = ()
-
-
-Source = Callable[[State], Iterable[Notice]]
-_SOURCES: list[Source] = []
-
-
-def source(find: Source) -> Source:
-    """Register from the feature's `admin.py`. Each write calls it, so make it one indexed query."""
-    _SOURCES.append(find)
-    return find
-
-
-def of(state: State) -> list[Notice]:
-    return [notice for find in _SOURCES for notice in find(state)]
 
 
 def by_key(state: State) -> dict[str, list[Notice]]:
+    """Of the application's own schedules and rotations."""
     found = defaultdict(list)
-    for notice in of(state):
-        for key in notice.keys:
-            found[key].append(notice)
+    for each in upcoming.schedules([state]):
+        for key in each.keys:
+            found[key].append(Notice(each.mark, each.warning))
+    for key, name in managed_keys.of(state).items():
+        found[key].append(Notice("rotated", f"The rotation {name} manages it."))
     return dict(found)
+
+
+def with_inherited(state: State) -> dict[str, list[Notice]]:
+    """Also of its groups, for the keys that it has from them."""
+    found = by_key(state)
+    query = {"_id": {"$in": state.head.groups}}
+    for group in states.load_many([*database.find(Application, query)]):
+        name = group.application.app_id
+        for key, theirs in by_key(group).items():
+            if state.contents.source(key) == name:
+                told = [replace(each, text=f"In the group {name}: {each.text}") for each in theirs]
+                found[key] = found.get(key, []) + told
+    return found

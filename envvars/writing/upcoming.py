@@ -3,7 +3,7 @@
 These read for a caller that has checked the actor's rights. They give no value.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -31,6 +31,10 @@ _MARKS: dict[type[WaitingChange], Mark] = {
     Schedule: "scheduled",
     Proposal: "proposed",
     Rollout: "rolling out",
+}
+_ADVICE = {
+    "scheduled": "Cancel it, or it replaces what is set before then.",
+    "temporary": "Only a new value, or keeping it for good, stops the old one from returning.",
 }
 
 
@@ -61,17 +65,20 @@ class Upcoming:
         noun = "Proposal" if self.mark == "proposed" else "Rollout"
         return f"{noun} {self.id} of {self.author} changes this."
 
+    @property
+    def warning(self) -> str:
+        """For whoever is about to change one of its keys."""
+        return f"{self.text} {_ADVICE[self.mark]}" if self.due_at else self.text
 
-def of(application: Application, keys: Collection[str] | None = None) -> list[Upcoming]:
-    """All of an application's, or those that name one of `keys`."""
+
+def of(application: Application) -> list[Upcoming]:
     state = states.load(application)
-    found = (each for model in _LIVE for each in _find(model, state, {}))
-    return [each for each in found if keys is None or not set(each.keys).isdisjoint(keys)]
+    return [each for model in _LIVE for each in _find(model, [state], {})]
 
 
-def schedules(state: State) -> list[Upcoming]:
-    """Only what is scheduled or temporary, in one indexed query."""
-    return list(_find(Schedule, state, {}))
+def schedules(among: Sequence[State], keys: Collection[str] | None = None) -> list[Upcoming]:
+    """What is scheduled or temporary, in one indexed query. With `keys`, what names one of them."""
+    return list(_find(Schedule, among, {} if keys is None else {"keys": {"$in": [*keys]}}))
 
 
 def by_author(user_id: str) -> list[Upcoming]:
@@ -80,18 +87,22 @@ def by_author(user_id: str) -> list[Upcoming]:
     for model, live in _LIVE.items():
         rows, theirs = database.collection(model), {"user_id": user_id}
         pks = rows.distinct("application_id", live | theirs, session=database.session())
-        for state in states.load_many([*database.find(Application, {"_id": {"$in": pks}})]):
-            found += _find(model, state, theirs)
+        among = states.load_many([*database.find(Application, {"_id": {"$in": pks}})])
+        found += _find(model, among, theirs)
     return found
 
 
-def _find(model: type[WaitingChange], state: State, query: database.Document) -> Iterator[Upcoming]:
+def _find(
+    model: type[WaitingChange], among: Sequence[State], query: database.Document
+) -> Iterator[Upcoming]:
+    by_pk = {state.head.pk: state for state in among}
     # Only a schedule that holds values has `undo`, and only then is its change set wanted.
-    wanted: database.Document = dict.fromkeys(("keys", "author", "due_at", "undo"), True)
+    fields = "application_id", "keys", "author", "due_at", "undo"
+    wanted: database.Document = dict.fromkeys(fields, True)
     wanted["change_set"] = {"$cond": [{"$gt": ["$undo", ""]}, "$change_set", ""]}
-    query = {"application_id": state.head.pk, **_LIVE[model], **query}
+    query = {"application_id": {"$in": [*by_pk]}, **_LIVE[model], **query}
     for row in database.find(model, query, projection=wanted):
-        mark, keys = _MARKS[model], row.keys
+        state, mark, keys = by_pk[row.application_id], _MARKS[model], row.keys
         if isinstance(row, Schedule) and row.undo:
             mark, keys = "temporary", _still_temporary(state, row)
         if keys or mark == "proposed":

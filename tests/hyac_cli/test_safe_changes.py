@@ -72,10 +72,33 @@ def test_a_value_for_a_while_is_listed_and_ended_early(hyac):
     assert rows == [[later, "cancelled"], [schedule, "done"]]
 
 
+def test_a_value_for_a_while_is_kept_for_good(hyac):
+    schedule = hyac("set", "LEVEL=debug", "--for", "30m", "--json").json["schedule"]["id"]
+
+    assert hyac("schedules", "keep", schedule).out == "Kept for good by root.\n"
+
+    assert hyac("schedules", "end", schedule).code != 0
+    assert published() == {"LEVEL": "debug"}
+
+
+def test_archiving_names_the_waiting_changes(hyac):
+    hyac("set", "BRIEF=hunter2", "--for", "30m")
+    hyac("set", "LATER=hunter2", "--at", "2h")
+
+    run = hyac("applications", "archive", "shop", "--yes")
+
+    brief, later = sorted(line for line in run.err.splitlines() if "Schedule" in line)
+    assert ("BRIEF: " in brief, "returns even while" in brief) == (True, True)
+    assert ("LATER: " in later, "It fails if" in later) == (True, True)
+    assert (run.code, "hunter2" in run.err) == (0, False)
+
+
 def test_a_webhook_takes_its_url_from_standard_input_and_keeps_a_log(hyac):
-    added = hyac("webhooks", "add", "--slack", stdin=b"https://hooks.test/credential\n")
-    webhook, host, kind = hyac("webhooks", "list").out.split()[-3:]
-    assert (added.out[:6], host, kind) == ("whsec_", "hooks.test", "slack")
+    added = hyac(
+        "webhooks", "add", "--slack", "--name", "ops", stdin=b"https://hooks.test/secret\n"
+    )
+    webhook, *shown = hyac("webhooks", "list").out.split()[-4:]
+    assert (added.out[:6], shown) == ("whsec_", ["hooks.test", "slack", "ops"])
 
     delivery = hyac("webhooks", "test", webhook, "--json").json["id"]
     Message.objects.update(state="failed", attempts=[{"status": 500, "error": "It answered 500."}])

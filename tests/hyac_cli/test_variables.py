@@ -138,8 +138,11 @@ def test_history_diff_revert_and_rollback(hyac, root):
     assert (compared.code, compared.out) == (Code.DIFFERENT, "- A=1\n+ A=2\n+ B=3\n")
     hyac("revert", 2)
     assert published() == {"A": "1", "B": "3"}
-    hyac("rollback", 2)
+    hyac("rollback", 2, "--reason", "Broken")
     assert published() == {"A": "2"}
+    told = hyac("history").out
+    assert "Revision 5: rollback to revision 2 by root" in told
+    assert "Revision 4: revert of revision 2 by root" in told
 
 
 @pytest.mark.parametrize("name", ["shop.list", "shop.json", "shop.YML", "shop.env"])

@@ -63,7 +63,7 @@ def _matches(row: Row, text: str) -> bool:
 
 
 def _editable(application: Application, rows: Iterable[Row]) -> list[dict[str, Any]]:
-    noticed = notices.by_key(states.load(application))
+    noticed = notices.with_inherited(states.load(application))
     return [{"row": row, "stored": _stored(row), "notices": noticed.get(row.key)} for row in rows]
 
 

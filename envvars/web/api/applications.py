@@ -16,3 +16,9 @@ class ApplicationSerializer(serializers.Serializer[Any]):
     revision = serializers.IntegerField(source="head.revision")
     created_at = serializers.DateTimeField()
     archived_at = serializers.DateTimeField(allow_null=True)
+
+
+class WarnedApplicationSerializer(ApplicationSerializer):
+    warnings = serializers.ListField(
+        child=serializers.CharField(), help_text="The waiting changes that this step affects."
+    )

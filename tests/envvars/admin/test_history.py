@@ -54,6 +54,15 @@ def test_rollback_submitted_twice_makes_one_revision(client_of, editor, three_re
     assert shop.revisions.count() == 4
 
 
+def test_a_revision_has_its_time_with_a_zone_and_the_panel_by_that_name(client_of, editor):
+    client = client_of(editor)
+    editor.write(A="1")
+    editor.write(A="2")
+    client.post(f"{HISTORY}1/rollback/", {"base_revision": 2, "idempotency_key": "k"})
+
+    assert "UTC</time> · panel</p>" in client.get(f"{HISTORY}3/").text
+
+
 def test_large_revision_is_cut_short_in_the_timeline_and_paged_alone(client_of, editor):
     editor.write(**{f"KEY_{n:02}": "x" for n in range(60)})
     client = client_of(editor)

@@ -79,7 +79,11 @@ def test_warnings_stay_until_publish_which_cannot_be_cancelled(tab_of, editor, r
     root.write(LEVEL="warning")
     dialog = review(page)
     dialog.get_by_role("button", name="Keep mine").click()
-    dialog.get_by_label("Reason").fill("x")
+    dialog.get_by_label("Later, or for a while").check()
+    dialog.get_by_label("Undo after").fill("soon")
+    dialog.get_by_role("button", name="Schedule").click()
+    expect(dialog).to_contain_text("Write a duration")
+    dialog.get_by_label("All at once").check()
     for said in "Becomes empty", "Replaces the value from shared", "with a space", of_the_paste:
         expect(dialog).to_contain_text(said)
 

@@ -6,7 +6,6 @@ from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
-from envvars.writing.notices import Notice
 from tests.fixtures import SHOP, plain, published
 from tests.support.panel import log_in
 
@@ -152,11 +151,8 @@ def test_in_the_panel_differences_are_seen_chosen_reviewed_and_promoted(page, se
     assert published() == {"SAME": "twin", "LEVEL": "info", "NEW": "hunter3", "DB": "live"}
 
 
-def test_what_a_feature_looks_after_is_left_alone(root, monkeypatch):
-    def managed(state):
-        return [Notice(["NEW"], "rotated", "It is managed.", left_alone=True)]
-
-    monkeypatch.setattr("envvars.writing.notices._SOURCES", [managed])
+def test_what_a_rotation_manages_is_left_alone(root, monkeypatch):
+    monkeypatch.setattr("envvars.writing.managed_keys.of", lambda state: {"NEW": "main"})
 
     assert promote(root, keys=["NEW"]).status_code == 400
     assert promote(root).json()["warnings"] == ["NEW was left alone: it is rotated in staging."]

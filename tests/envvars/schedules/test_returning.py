@@ -147,7 +147,43 @@ def test_a_change_of_a_scheduled_or_temporary_key_is_warned_of(editor, held):
     assert editor.write(LEVEL="error").warnings == []
 
 
-def test_waiting_changes_are_found_by_key_and_by_author(root, editor, shop, held):
+def test_a_rollout_of_a_temporary_key_is_warned_of_at_its_start(editor, held):
+    started = editor.post(f"{SHOP}/rollouts/", {"set": {"LEVEL": "trace"}}).json()
+
+    [warning] = started["outcome"]["warnings"]
+
+    assert warning.startswith(f"LEVEL: Schedule {Schedule.objects.get().pk} of ed has set this")
+
+
+def test_a_groups_change_names_the_schedules_of_members_that_one_may_see(root, group, person):
+    root.write("shared", A="1", B="1", C="1")
+    schedule(root, {"A": "later", "C": "later"}, in_minutes=10)
+    schedule(root, {"B": "brief"}, for_minutes=10)
+
+    told = root.write("shared", A="2", B="2").warnings
+    outsider = person("gil", shared="editor").write("shared", A="3", B="3").warnings
+
+    assert told[:2] == [
+        "A: A schedule will change this in shop.",
+        "B: A schedule has set this for a while in shop.",
+    ]
+    assert not [warning for warning in outsider if "shop" in warning or "schedule" in warning]
+
+
+def test_a_member_marks_what_is_temporary_in_its_group(root, group, viewer, client_of):
+    root.write(OWN="1")
+    body = {"set": {"OWN": "hunter2", "THEIRS": "hunter2"}, "duration_seconds": 600}
+    root.post("/api/v1/applications/shared/schedules/", body)
+
+    def row(key):
+        return client_of(viewer).get(f"/admin/applications/shop/?key={key}").text
+
+    assert ">temporary</span>" in row("THEIRS")
+    assert "In the group shared: Schedule" in row("THEIRS")
+    assert ">temporary</span>" not in row("OWN")
+
+
+def test_waiting_changes_are_found_by_application_and_by_author(root, editor, shop, held):
     schedule(root, {"B": "1"}, in_minutes=10)
     set_protection(root.actor, "shop", True)
     editor.write(C="1")
@@ -155,6 +191,10 @@ def test_waiting_changes_are_found_by_key_and_by_author(root, editor, shop, held
     def marks(found):
         return sorted((each.mark, *each.keys) for each in found)
 
-    assert marks(upcoming.of(shop, ["B", "C"])) == [("proposed", "C"), ("scheduled", "B")]
+    assert marks(upcoming.of(shop)) == [
+        ("proposed", "C"),
+        ("scheduled", "B"),
+        ("temporary", "LEVEL"),
+    ]
     theirs = upcoming.by_author(editor.actor.user_id)
     assert marks(theirs) == [("proposed", "C"), ("temporary", "LEVEL")]
