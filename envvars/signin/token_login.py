@@ -30,6 +30,7 @@ def log_in(request: HttpRequest, username: str, password: str, code: str) -> tup
         lockout.count_failure(request)
         raise _refusal(request, form)
     user = form.get_user()
+    assert isinstance(user, User)
     if device := devices.device_of(user):
         _check_code(request, user, code)
     elif settings.HYAC_REQUIRE_SECOND_FACTOR:
