@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _socket
-import _struct  # type: ignore[import-not-found]
+import _struct
 import os
 
 TYPE_CHECKING = False
@@ -86,10 +86,10 @@ def _registration(epoll: int, number: int) -> bytes | None:
             rows = [line.split() for line in lines]
     except OSError:
         # Before Linux 5.14, a process that has changed its user may not read it.
-        return _struct.pack(_EVENT, _READABLE, number)  # type: ignore[no-any-return]
+        return _struct.pack(_EVENT, _READABLE, number)
     for row in rows:
         if row[:2] == [b"tfd:", b"%d" % number]:
-            return _struct.pack(_EVENT, int(row[3], 16), int(row[5], 16))  # type: ignore[no-any-return]
+            return _struct.pack(_EVENT, int(row[3], 16), int(row[5], 16))
     return None
 
 

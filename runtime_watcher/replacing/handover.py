@@ -17,6 +17,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
+from weakref import WeakKeyDictionary
 
 from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.doors import Door, close_private, inode
@@ -30,6 +31,7 @@ from runtime_watcher.supervisor.holding import only_waits
 
 _ANSWER_SECONDS = 10.0
 _STOP_SECONDS = 1.0
+_ECHO_SECONDS = 0.5
 _POLL_SECONDS = 0.005
 
 
@@ -69,6 +71,8 @@ class Handover:
         # False if a process holds a door, and cannot be made to leave it alone.
         self.gated = True
         self._sides: dict[Generation, _Side] = {}
+        # Remembered, since finding one out takes a walk through /proc.
+        self._generations: WeakKeyDictionary[Caller, Generation] = WeakKeyDictionary()
         self._collecting = False
         self._rounds = 0
         self._exchange: Exchange | None = None
@@ -174,7 +178,9 @@ class Handover:
             if peer.instance and peer.instance.generation is generation
         }
         for caller in self._exchange.callers:
-            if caller.stays and self._command.generation_of(caller.pid) is generation:
+            if caller.stays and caller not in self._generations:
+                self._generations[caller] = self._command.generation_of(caller.pid)
+            if self._generations.get(caller) is generation:
                 found[caller.pid] = caller
         return found
 
@@ -282,3 +288,8 @@ async def _stopped(pids: Collection[int]) -> AsyncIterator[None]:
     finally:
         for pid in pids:
             send_signal(pid, signal.SIGCONT)
+        # su, runuser and sudo stop themselves when their child stops, and would stay so.
+        for parent in {each.parent for each in map(linux.process, pids) if each} - {os.getpid()}:
+            asyncio.get_running_loop().call_later(
+                _ECHO_SECONDS, send_signal, parent, signal.SIGCONT
+            )
