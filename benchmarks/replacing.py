@@ -15,10 +15,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from hyac_site.stack.ports import free_port
 from tests.runtime_watcher.support.scripted import ScriptedServer
-from tests.runtime_watcher.support.traffic import Traffic
+from tests.runtime_watcher.support.traffic import get
 from tests.runtime_watcher.support.watching import PROGRAMS, WATCH, Watched
 from tests.support.postgres import Postgres
 from tests.support.stack import running_stack
+from tests.support.waiting import wait_until
 from tests.unmodified.changes import change_login, roll_out_a_wrong_password, wait_until_in_use
 from tests.unmodified.running import NAMES, new_login, running
 
@@ -58,23 +59,22 @@ def one_program(name, changes, stack, postgres):
 
 
 def look_for_leaks():
-    print("| After replacements | Descriptors | Resident memory, MiB | Failed requests |")
-    print("|---|---|---|---|")
+    print("| After replacements | Descriptors | Resident memory, MiB |")
+    print("|---|---|---|")
     gateway, port = ScriptedServer(), free_port()
     gateway.change({"GREETING": "hello"})
-    command = [*WATCH, "--on-change=auto", *AT_ONCE, "--min-uptime=0", "--"]
-    with (
-        Watched(*command, "node", PROGRAMS / "copying.js", port, env=gateway.environment) as watch,
-        contextlib.closing(Traffic.to(port)) as traffic,
-    ):
+    command = [*WATCH, "--on-change=auto", *AT_ONCE, "--min-uptime=0", "--drain-period=0", "--"]
+    with Watched(*command, "node", PROGRAMS / "copying.js", port, env=gateway.environment) as watch:
+        wait_until(lambda: get(port), ignore=ConnectionRefusedError)
         supervisor = psutil.Process(watch.pid)
         for turn in range(1, 201):
             gateway.change({"GREETING": f"turn-{turn}"})
             gateway.wait_for_effect("in_use")
+            assert get(port) == f"turn-{turn}"
             if turn in (10, 100, 200):
-                assert traffic.next_answers() == {f"turn-{turn}"}
-                held = f"{supervisor.num_fds()} | {supervisor.memory_info().rss / 2**20:.2f}"
-                print(f"| {turn} | {held} | {len(traffic.failures)} |", flush=True)
+                held = f"{supervisor.num_fds()} | {supervisor.memory_info().rss / 2**20:.1f}"
+                print(f"| {turn} | {held} |", flush=True)
+        assert watch.output.count("beside") == 200
 
 
 def main():

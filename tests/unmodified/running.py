@@ -4,25 +4,23 @@ Each reads DB_PORT, DB_USER and DB_PASSWORD, and answers with the database user 
 """
 
 import contextlib
-import os
 import secrets
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 from celery import Celery
 
 from hyac_site.stack.ports import free_port
-from hyac_site.stack.programs import Program, locate
+from hyac_site.stack.programs import locate
 from tests.runtime_watcher.support.traffic import Traffic
 from tests.runtime_watcher.support.watching import WATCH
+from tests.support.node import install_packages, node_environment
 from tests.support.postgres import POSTGRES
 from tests.support.processes import Process
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 EXPRESS = PROGRAMS / "express"
-NPM = Program("npm", "nodejs")
 
 _PYTHON = [sys.executable, "-m"]
 _COMMANDS = {
@@ -33,18 +31,6 @@ _COMMANDS = {
 }
 NAMES = list(_COMMANDS)
 _LOG_IN = 'PGPASSWORD="$DB_PASSWORD" psql -h 127.0.0.1 -p "$DB_PORT" -U "$DB_USER" -c "" postgres'
-
-
-def node_environment():
-    """With Node.js and npm on PATH, and npm kept from asking for its own updates."""
-    path = f"{Path(locate(NPM)).parent}:{os.environ['PATH']}"
-    return {"PATH": path, "npm_config_update_notifier": "false"}
-
-
-def install_express():
-    if not (EXPRESS / "node_modules" / ".package-lock.json").exists():
-        command = ["npm", "ci", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"]
-        subprocess.run(command, cwd=EXPRESS, env=os.environ | node_environment(), check=True)
 
 
 def new_login(postgres):
@@ -68,7 +54,7 @@ def running(name, environment, *options, broker=None, pause=0.05):
     port = free_port()
     environment = {**environment, "PORT": port, "BROKER": broker}
     if name == "express":
-        install_express()
+        install_packages(EXPRESS)
         environment |= node_environment()
     if name == "celery":
         # A worker has no address to ask, so its values are tried before it is stopped.

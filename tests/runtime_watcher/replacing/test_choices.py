@@ -7,6 +7,8 @@ import pytest
 from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 AUTO = ["--on-change=auto", *PROMPTLY]
 WORKER = [sys.executable, PROGRAMS / "working.py"]
 READER = """

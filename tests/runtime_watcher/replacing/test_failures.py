@@ -10,6 +10,7 @@ pytestmark = pytest.mark.slow
 
 HEALTH = ["--health-failures=2", "--health-interval=0.3"]
 ASK = "curl -fs --noproxy '*' http://127.0.0.1:{port}/health"
+ASK_AT_PATH = "curl -fs --noproxy '*' --unix-socket {path} http://localhost/health"
 
 
 def fails(scripted, site, greeting):
@@ -27,9 +28,13 @@ def fails(scripted, site, greeting):
     return reports[0]["effect_cause"]
 
 
-@pytest.mark.parametrize("server", ["gunicorn", "node"])
-def test_old_generation_serves_on_when_the_new_one_dies_or_is_unhealthy(scripted, serve, server):
-    site = serve(server, *HEALTH, "--health-command", ASK)
+@pytest.mark.parametrize(
+    ("server", "ask"), [("gunicorn-unix", ASK_AT_PATH), ("node", ASK)], ids=["unix", "tcp"]
+)
+def test_old_generation_serves_on_when_the_new_one_dies_or_is_unhealthy(
+    scripted, serve, server, ask
+):
+    site = serve(server, *HEALTH, "--health-command", ask)
 
     assert fails(scripted, site, "crash") == "the new generation exited with 3"
     # The old one would have passed.
@@ -39,6 +44,9 @@ def test_old_generation_serves_on_when_the_new_one_dies_or_is_unhealthy(scripted
     assert all(report["healthy"] for report in scripted.wait_for_effect("in_use"))
     assert set(site.traffic.answers) == {"hello"}
     assert site.output.count("starting a new generation") == 2
+    if server == "gunicorn-unix":
+        assert sorted(path.name for path in site.where.parent.iterdir()) == ["s", "s.pid"]
+        assert int(site.where.with_suffix(".pid").read_text()) == site.descendants()[0].pid
 
 
 def test_health_command_that_hides_its_address_still_hears_only_the_new_generation(scripted, serve):

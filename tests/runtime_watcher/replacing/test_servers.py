@@ -1,10 +1,10 @@
 import pytest
 
-pytestmark = pytest.mark.slow
+SLOW = "gunicorn-threads gunicorn-gevent gunicorn-unix uvicorn-workers".split()
 
 
 @pytest.mark.parametrize(
-    "server", "gunicorn-threads gunicorn-gevent gunicorn-unix uvicorn-workers uvicorn-unix".split()
+    "server", ["uvicorn-unix", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)]
 )
 def test_server_is_replaced_with_no_failed_request(serve, server):
     site = serve(server)
@@ -13,6 +13,7 @@ def test_server_is_replaced_with_no_failed_request(serve, server):
     site.replace("third")  # On a socket that was itself handed on.
 
 
+@pytest.mark.slow
 def test_key_that_each_request_reads_changes_under_the_same_workers(scripted, serve):
     site = serve("gunicorn")
     site.follow("/mood")

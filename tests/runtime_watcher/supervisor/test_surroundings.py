@@ -11,6 +11,8 @@ from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY, WATCH
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 # Does what systemd does for a socket unit.
 ACTIVATE = """
 import os, socket, sys
@@ -30,7 +32,6 @@ time.sleep(600)
 """
 
 
-@pytest.mark.slow
 def test_socket_from_systemd_is_passed_on(scripted, run):
     gunicorn = [sys.executable, "-m", "gunicorn", "web:wsgi"]
     process = run(scripted, sys.executable, "-c", ACTIVATE, *WATCH, "--", *gunicorn, cwd=PROGRAMS)
