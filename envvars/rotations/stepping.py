@@ -151,7 +151,7 @@ def _finish(rotation: Rotation, run: RotationRun, forced: bool) -> None:
         return
     how = "without proof, and ended its connections" if forced else "which nobody uses any more"
     runs.end(rotation, run, Step.DONE, f"Locked {run.old_user}, {how}.")
-    detail = {"run": run.number, "user": run.old_user, "forced": forced}
+    detail: dict[str, Any] = {"run": run.number, "user": run.old_user, "forced": forced}
     runs.record(runs.server_actor(rotation), "rotation.lock", rotation, **detail)
     announcing.finished(rotation, run)
 

@@ -174,12 +174,13 @@ class MongoDB(Database):
         return self._clients[host]
 
     def _connect(self, host: Host, user: str, password: str, source: str) -> Client:
-        login: dict[str, Any] = (
+        more: dict[str, Any] = (
             {"username": user, "password": password, "authSource": source} if user else {}
         )
         options = self.url.options
         secure = "true" in (options.get("tls"), options.get("ssl"))
-        lax = secure and options.get("tlsAllowInvalidCertificates") == "true"
+        if secure and options.get("tlsAllowInvalidCertificates") == "true":
+            more["tlsAllowInvalidCertificates"] = True
         client: Client = pymongo.MongoClient(
             shown((self.reach.address(host), host[1])),
             directConnection=True,
@@ -188,8 +189,7 @@ class MongoDB(Database):
             serverMonitoringMode="poll",
             connectTimeoutMS=1000 * _MEMBER_SECONDS,
             tls=secure,
-            **({"tlsAllowInvalidCertificates": True} if lax else {}),
-            **login,
+            **more,
         )
         self.reach.cleanup.callback(self._close, client)
         if secure:

@@ -97,7 +97,7 @@ class MySQL(Database):
         self.reach.seconds_left()
         cursor = self._admin.cursor()
         cursor.execute(query, values)
-        return cursor.fetchall()
+        return list(cursor.fetchall())
 
     def _connect(self, user: str, password: str, database: str = "") -> "pymysql.Connection[Any]":
         [host], mode = self.url.hosts, self.url.options.get("ssl-mode", "preferred")

@@ -97,7 +97,7 @@ class Redis(Database):
         if self.url.scheme == "rediss":
             context = tls(self.url.options.get("ssl_cert_reqs") != "none")
             line = context.wrap_socket(line, server_hostname=host[0])
-        connection = _Dialled(
+        connection: Any = _Dialled(  # type: ignore[no-untyped-call]
             host=host[0],
             port=host[1],
             username=user if password else None,
