@@ -16,6 +16,7 @@ PROGRAMS = [
     Program("nginx", "nginx", oldest=(1, 18), version_command="-v"),
     Program("node", "nodejs", oldest=(20, 8)),
     Program("npm", "nodejs"),
+    Program("curl", "curl"),
     Program("docker-compose", "docker-compose"),
 ]
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
