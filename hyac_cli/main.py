@@ -1,17 +1,22 @@
 """The `hyac` command."""
 
+from __future__ import annotations
+
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import takewhile
-from typing import NoReturn
-
-import typer
+from typing import TYPE_CHECKING, NoReturn
 
 from hyac_cli import folder, output
 from hyac_cli.exits import Code, Failure
+
+if TYPE_CHECKING:
+    import typer
 
 # The modules of `hyac_cli.commands` with their commands, and those that are one command each.
 TOPICS = {
@@ -40,7 +45,11 @@ GROUPS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Else a quarter of the run goes to looking for garbage among the imported modules.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     as_json = "--json" in takewhile("--".__ne__, arguments)
     try:
         with _the_folders_application():
@@ -57,6 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def build(command: str = "") -> typer.Typer:
     """With only the module that has `command`, if one has, since loading all takes long."""
+    import typer
+
     app = typer.Typer(
         help="Change the environment variables of running applications.\n\n"
         "Begin with `hyac login URL`. "

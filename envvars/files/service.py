@@ -102,11 +102,8 @@ def _edits(contents: Contents, values: Mapping[str, str]) -> dict[str, Edit]:
 def _replaced(contents: Contents, edits: Mapping[str, Edit]) -> list[str]:
     warnings = []
     for key, edit in edits.items():
-        if edit.value is None or key not in contents.resolved:
-            continue
-        if group := contents.source(key):
-            warnings.append(f"{key} will override the value from the group {group}.")
-        elif contents.own[key].template and edit.value != contents.own[key].value:
+        own = contents.own.get(key)
+        if own and own.template and edit.value not in (None, own.value):
             warnings.append(f"{key} is a template. The file's value replaces it, as a template.")
     return warnings
 
