@@ -6,7 +6,7 @@ class ApplicationsConfig(AppConfig):
 
     def ready(self) -> None:
         from applications import logins
-        from applications.mongo import sorting
+        from applications.mongo import pipelines
 
         logins.connect()
-        sorting.install()
+        pipelines.install()

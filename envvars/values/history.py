@@ -46,7 +46,7 @@ def revisions(application: Application, key: str = "") -> QuerySet[Revision]:
 
 def fitting(application: Application, numbers: Sequence[int], key: str = "") -> int:
     """How many of these, from the newest, fill a page. The first always fits."""
-    size = {"size": {"$bsonSize": {"changes": _changes(key)}}}
+    size = {"size": {"$bsonSize": {"changes": _changes(key), "keys": "$keys"}}}
     rows = database.collection(Revision).find(
         _numbered(application, numbers), size, sort=[("number", -1)], batch_size=10
     )
@@ -62,6 +62,7 @@ def entries(
     changes = _changes(key) if most is None else {"$slice": [_changes(key), most]}
     wanted: dict[str, object] = {str(f.column): True for f in Revision._meta.concrete_fields}
     wanted["changes"] = changes
+    del wanted["made_secret"]
     query = _numbered(application, numbers)
     page = list(database.find(Revision, query, projection=wanted, sort=[("number", -1)]))
     vault = vault_of(application)

@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 
 from applications.models import AuditEntry
 from envvars.reviews.protection import set_protection
@@ -24,6 +25,23 @@ def test_large_revisions_make_short_pages_that_miss_nothing(editor, monkeypatch,
     assert found[:2] == [[(5, 1)], [(4, 100)]]
     assert [row for page in found[2:] for row in page] == [(3, 10), (2, 10), (1, 10)]
     assert [*pages(editor, f"{SHOP}/revisions/?key=K0")] == [[(n, 1) for n in (5, 4, 3, 2, 1)]]
+
+
+def test_revisions_that_miss_the_page_stay_in_mongodb(editor, monkeypatch, cleanup):
+    monkeypatch.setattr(history, "PAGE_BYTES", 6000)
+    editor.write(**dict.fromkeys("ABCD", "x" * 50_000))
+    editor.write(E="1")
+    database = connection.database
+    cleanup.callback(database.system.profile.drop)
+    cleanup.callback(database.command, "profile", 0)
+    database.command("profile", 2)
+
+    assert next(pages(editor, f"{SHOP}/revisions/")) == [(2, 1)]
+
+    database.command("profile", 0)
+    queries = list(database.system.profile.find({"ns": f"{database.name}.hyac_revisions"}))
+    assert 0 < sum(query["responseLength"] for query in queries) < 20_000
+    assert not [query for query in queries if query.get("hasSortStage")]
 
 
 @pytest.mark.parametrize(
