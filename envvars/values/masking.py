@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from envvars.values.changes import FLAGS, Change, Definition
 
+_EMPTIED = "Becomes empty"
+
 
 @dataclass(frozen=True)
 class Gets:
@@ -35,6 +37,11 @@ class MaskedChange:
     notes: list[str]
     # Only for a change that has just been planned, and is not committed.
     gets: Gets | None = None
+
+    @property
+    def is_masked_and_emptied(self) -> bool:
+        """Dots in the place of its new value would pass for one."""
+        return self.after is None and _EMPTIED in self.notes
 
 
 def mask(change: Change, concealed: bool = False) -> MaskedChange:
@@ -73,7 +80,7 @@ def notes(change: Change) -> list[str]:
     elif new and not change.after:
         found.append(f"Falls back to the value from {new}")
     if change.empties:
-        found.append("Becomes empty")
+        found.append(_EMPTIED)
     return found
 
 

@@ -5,8 +5,10 @@ These read for a caller that has checked the actor's rights. They give no value.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
+
+from django.utils import timezone
 
 from applications.models import Application
 from applications.mongo import database
@@ -55,8 +57,8 @@ class Upcoming:
 
     @property
     def text(self) -> str:
-        """A sentence about its keys, for where the reader's time zone is not known."""
-        time = self.due_at and f"{self.due_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        """A sentence about its keys, in the operator's time zone in the panel, and else in UTC."""
+        time = self.due_at and f"{timezone.localtime(self.due_at):%Y-%m-%d %H:%M %Z}"
         if self.mark == "scheduled":
             return f"Schedule {self.id} of {self.author} changes this at {time}."
         if self.mark == "temporary":

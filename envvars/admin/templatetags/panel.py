@@ -110,7 +110,8 @@ def ago(time: datetime | None) -> str:
         return _time(time, "just now" if elapsed > timedelta(seconds=-1) else "in under a minute")
     if elapsed > timedelta():
         return _time(time, f"{timesince(time, depth=1)} ago")
-    return _time(time, f"in {timeuntil(time, depth=1)}")
+    # It rounds down, so with one unit, what was just set for 2 days would end "in 1 day".
+    return _time(time, f"in {timeuntil(time, depth=2)}")
 
 
 @register.filter

@@ -23,6 +23,9 @@ def test_a_time_is_typed_and_shown_in_the_operators_zone(new_page, server, edito
 
     expect(page.get_by_role("heading", level=3)).to_contain_text("10:30")
     assert Schedule.objects.get().at == datetime.fromisoformat(f"{day}T00:00Z")
+    review_file(page, server, "BANNER=hotfix")
+    expect(page.locator("#review")).to_contain_text(f"changes this at {day} 09:00 JST")
+    page.goto(f"{server.url}/admin/applications/shop/schedules/")
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("main")).to_contain_text("Cancelled by ed")
 
