@@ -42,6 +42,8 @@ class Actor:
     # Set for a token that is bound to one application, and then the only source of its rights.
     scope: str = ""
     application_pk: Any = None
+    # For a workload: the series of short-lived tokens with which it stands in for `token_id`.
+    series: str = ""
 
     @property
     def is_person(self) -> bool:

@@ -12,7 +12,7 @@ from bson import ObjectId
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from applications import access, audit, rate_limits
+from applications import access, audit, rate_limits, workload_tokens
 from applications.access import Permission
 from applications.actors import Actor, Origin
 from applications.errors import Invalid, NotFound, Unauthenticated
@@ -31,6 +31,7 @@ def create(
     expires_at: datetime | None = None,
     *,
     is_login: bool = False,
+    is_trust: bool = False,
 ) -> tuple[Token, str]:
     """A token for an application or, with no `app_id`, a personal one, and its only showing."""
     lookup = secrets.token_hex(6)
@@ -51,7 +52,7 @@ def create(
             maker_id=uuid.UUID(actor.user_id),
             maker_name=actor.username,
             lookup=lookup,
-            digest=_digest(text),
+            digest="" if is_trust else _digest(text),
             expires_at=expires_at,
             is_login=is_login,
         )
@@ -68,7 +69,7 @@ def of(actor: Actor, app_id: str | None) -> QuerySet[Token]:
     application = _holder(actor, app_id)
     found = Token.objects.order_by("-created_at")
     if application:
-        return found.filter(application=application)
+        return found.filter(application=application).exclude(digest="")
     own = found.filter(maker_id=uuid.UUID(actor.user_id), scope=Scope.PERSONAL)
     # Logins that are over would soon be all that the list shows.
     return own.filter(~Q(is_login=True) | Q(revoked_at=None, expires_at__gt=timezone.now()))
@@ -112,10 +113,10 @@ def end_logins(actor: Actor, user: User) -> None:
 
 
 def authenticate(text: str, origin: Origin) -> Actor:
-    match = _TEXT.fullmatch(text)
     with pymongo.timeout(database.FIRST_QUERY_SECONDS):
-        token = database.find_one(Token, {"lookup": match[1]}) if match else None
-    if not token or not hmac.compare_digest(token.digest, _digest(text)):
+        lent = workload_tokens.find(text)
+        token = database.find_one(Token, {"_id": lent.token_id}) if lent else _find(text)
+    if not token:
         # Counted only now, so a valid token is neither slowed nor refused for its neighbours.
         rate_limits.UNKNOWN_TOKENS.count(rate_limits.network_of(origin.address))
         raise Unauthenticated("The token is not known here.")
@@ -124,7 +125,13 @@ def authenticate(text: str, origin: Origin) -> Actor:
     if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:
         unmoved = Token.objects.filter(pk=token.pk, last_used_at=token.last_used_at)
         database.transact(lambda: unmoved.update(last_used_at=now))
-    return actor
+    return workload_tokens.acting(lent, actor, token) if lent else actor
+
+
+def _find(text: str) -> Token | None:
+    match = _TEXT.fullmatch(text)
+    token = database.find_one(Token, {"lookup": match[1]}) if match else None
+    return token if token and hmac.compare_digest(token.digest, _digest(text)) else None
 
 
 def recall(user_id: str, token_id: str, origin: Origin) -> Actor:

@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterator
 from json import dumps, loads
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from hyac_cli import logins
 from hyac_cli.exits import Code, Failure
 from hyac_cli.transport import Answer, NoAnswer, Transport
+from runtime_watcher.protocol import identity
 from runtime_watcher.protocol.problems import own_problem
 
 Document = dict[str, Any]
@@ -43,6 +44,8 @@ class Client:
         self.caller = caller or logins.caller()
         self.url = self.caller.url
         self._transport = Transport(self.url)
+        # A workload's token for each application, and when to get another.
+        self._exchanged: dict[str, tuple[str, float]] = {}
 
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", path, query=query)
@@ -96,7 +99,7 @@ class Client:
         body = form
         if json is not None:
             body = Body("application/json", dumps(json, ensure_ascii=False).encode())
-        headers = self._headers(method, body)
+        headers = self._headers(method, body, self._token_for(path))
         maybe_stored = False
         for pause in (*RETRY_PAUSES, None):
             try:
@@ -117,10 +120,31 @@ class Client:
             time.sleep(pause)
         raise failure
 
-    def _headers(self, method: str, body: Body | None) -> dict[str, str]:
+    def _token_for(self, path: str) -> str:
+        if not self.caller.identity_file:
+            return self.caller.token
+        top, _, rest = path.partition("/")
+        named = unquote(rest.partition("/")[0]) if top == "applications" else ""
+        if not (app_id := named or os.environ.get("HYAC_APP_ID")):
+            raise Failure(Code.USAGE, f"With {identity.VARIABLE}, this needs HYAC_APP_ID.")
+        if app_id not in self._exchanged or time.monotonic() > self._exchanged[app_id][1]:
+            self._exchanged[app_id] = self._exchange(app_id)
+        return self._exchanged[app_id][0]
+
+    def _exchange(self, app_id: str) -> tuple[str, float]:
+        try:
+            body = {"identity_token": identity.read(self.caller.identity_file)}
+        except identity.Unreadable as error:
+            raise Failure(Code.USAGE, f"No identity token: {error}.") from None
+        nobody = Client(logins.Caller(self.url))
+        issued = nobody.post(app_route(app_id, identity.ROUTE), body, repeatable=True)
+        # Not sooner, since a CI job's file is written once, and its token soon expires.
+        return issued["token"], time.monotonic() + 0.9 * issued["expires_in"]
+
+    def _headers(self, method: str, body: Body | None, token: str) -> dict[str, str]:
         headers = {"User-Agent": "hyac-cli", "Accept": "*/*"}
-        if self.caller.token:
-            headers["Authorization"] = f"Bearer {self.caller.token}"
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         if method != "GET":
             headers["Idempotency-Key"] = os.urandom(16).hex()
         if body:

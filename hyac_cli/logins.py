@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hyac_cli import files, folder
 from hyac_cli.exits import Code, Failure
+from runtime_watcher.protocol import identity
 
 # No user or query part, as the address is shown in messages.
 _URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~-]*)?", re.ASCII)
@@ -18,23 +19,26 @@ class Caller(NamedTuple):
     url: str
     token: str = ""
     is_stored: bool = False
+    # A workload has this in place of a token.
+    identity_file: str = ""
 
 
 def caller() -> Caller:
     url, token = (os.environ.get(name, "").strip() for name in ("HYAC_URL", "HYAC_TOKEN"))
-    if not token:
+    identity_file = "" if token else os.environ.get(identity.VARIABLE, "").strip()
+    if not (token or identity_file):
         url = server()
         if url not in (tokens := stored()):
             message = f"You are not logged in there. Run `hyac login {url}`, or set HYAC_TOKEN."
             raise Failure(Code.USAGE, message)
         return Caller(url, tokens[url], is_stored=True)
     # The HTTP library would quote a malformed header in its error.
-    if not re.fullmatch(r"[!-~]+", token):
+    if not re.fullmatch(r"[!-~]*", token):
         raise Failure(Code.USAGE, "Set HYAC_TOKEN to a token, with no spaces or line breaks.")
     if not url and (not (latest := _latest()) or server() != latest):
         # A folder's file must not choose where this token goes.
         raise Failure(Code.USAGE, f"Set HYAC_URL to the server's address, such as {_EXAMPLE}.")
-    return Caller(server(), token)
+    return Caller(server(), token, identity_file=identity_file)
 
 
 def server() -> str:

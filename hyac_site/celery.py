@@ -23,6 +23,7 @@ SWEEPS: dict[str, float] = {
     "envvars.rotations.tasks.sweep": 1,
     "envvars.schedules.tasks.sweep": 1,
     "envvars.webhooks.tasks.sweep": 1,
+    "envvars.workloads.tasks.sweep": 60,
 }
 _MOST_QUEUED = 200
 

@@ -12,7 +12,9 @@ from applications.request_id import REQUEST_ID
 
 # Libraries attach requests, task arguments and the like to records, so only these are copied.
 _FIELDS = ("method", "route", "status", "milliseconds", "address", "actor", "app_id", "revision")
-_CREDENTIALS = re.compile(r"hyac_(?:key|personal|read|write)_[\w-]{20,}|(?<=://)[^/\s@]+(?=@)")
+_CREDENTIALS = re.compile(
+    r"hyac_(?:key|personal|read|write|workload)_[\w-]{20,}|(?<=://)[^/\s@]+(?=@)"
+)
 
 
 class JsonFormatter(logging.Formatter):

@@ -64,6 +64,7 @@ INSTALLED_APPS = [
     "envvars.rotations",
     "envvars.schedules",
     "envvars.webhooks",
+    "envvars.workloads",
     "runtime_watcher",
     "hyac_site.stack",
     "hyac_site.apps.AdminConfig",

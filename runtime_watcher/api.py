@@ -8,19 +8,23 @@ import logging
 import os
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable, WatcherError
+from runtime_watcher.protocol import identity
 from runtime_watcher.protocol.problems import NO_SUCH_ROUTE, own_problem
 from runtime_watcher.protocol.proxies import proxy_for
 from runtime_watcher.settings import Settings
+from runtime_watcher.workload import WorkloadToken
 
 logger = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 3.0
+# The server may have to ask the issuer for a new key.
+_EXCHANGE_SECONDS = 12.0
 _MAX_PROBLEM_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = 16 * 1024 * 1024
 
@@ -55,7 +59,6 @@ class Api:
         self._app_id = settings.app_id
         prefix = quote(url.path.rstrip("/"), safe="/%")
         self._path = f"{prefix}/api/v1/applications/{quote(settings.app_id, safe='')}/"
-        self._headers = {"Authorization": f"Bearer {settings.token}", "User-Agent": "hyac-watcher"}
         self._tls = _tls_context(settings.ca_file) if url.scheme == "https" else None
         # The ways to the server, with the one that worked last in front. None is the direct one.
         self._ways: list[_Proxy | None] = [None]
@@ -64,17 +67,43 @@ class Api:
                 self._ways.insert(0, _Proxy(address))
             except ValueError:
                 logger.warning("the proxy is not like http://HOST:PORT, so it is not used")
+        self._token, self._workload = settings.token, None
+        if not settings.token:
+            self._workload = WorkloadToken(settings.identity_token_file, self._exchange)
+        elif settings.identity_token_file:
+            logger.warning("HYAC_TOKEN is set, so %s is not used", identity.VARIABLE)
 
     @contextmanager
     def request(
         self, route: str, headers: Mapping[str, str], timeout: float, body: bytes | None = None
     ) -> Iterator[HTTPResponse]:
         """Yield a successful response. Every failure, also while reading, is a WatcherError."""
+        with ExitStack() as stack:
+
+            def send(token: str) -> HTTPResponse:
+                signed = {"Authorization": f"Bearer {token}", **headers}
+                return stack.enter_context(self._send(route, signed, timeout, body))
+
+            token = self._workload.get() if self._workload else self._token
+            try:
+                response = send(token)
+            except Refused:
+                if not self._workload:
+                    raise
+                # It may only have expired. Whether the workload is trusted, the exchange says.
+                response = send(self._workload.replace(token))
+            yield response
+
+    @contextmanager
+    def _send(
+        self, route: str, headers: Mapping[str, str], timeout: float, body: bytes | None
+    ) -> Iterator[HTTPResponse]:
+        headers = {"User-Agent": "hyac-watcher", **headers}
         with closing(self._connect()) as connection:
             try:
                 connection.sock.settimeout(timeout)
                 method = "GET" if body is None else "POST"
-                connection.request(method, self._path + route, body, {**self._headers, **headers})
+                connection.request(method, self._path + route, body, headers)
                 with connection.getresponse() as response:
                     if response.status >= 300:
                         raise self._failure(response)
@@ -87,7 +116,19 @@ class Api:
         if idempotency_key:
             headers["Idempotency-Key"] = idempotency_key
         with self.request(route, headers, timeout, json.dumps(data).encode()) as response:
-            answer = response.read(_MAX_ANSWER_BYTES)
+            return self._json(response)
+
+    def _exchange(self, data: Mapping[str, str]) -> Any:
+        headers, body = {"Content-Type": "application/json"}, json.dumps(data).encode()
+        try:
+            with self._send(f"{identity.ROUTE}/", headers, _EXCHANGE_SECONDS, body) as response:
+                return self._json(response)
+        except Unavailable as error:
+            # The request that wanted the token has not left.
+            raise NotSent(str(error)) from None
+
+    def _json(self, response: HTTPResponse) -> Any:
+        answer = response.read(_MAX_ANSWER_BYTES)
         try:
             return json.loads(answer) if answer else None
         except ValueError:
@@ -135,9 +176,9 @@ class Api:
         return connection
 
     def _failure(self, response: HTTPResponse) -> WatcherError:
-        detail = _detail(response)
+        code, detail = _problem(response)
         answer = f"{self.origin} answered {response.status} for application {self._app_id}"
-        if response.status >= 500 or response.status in (408, 429):
+        if response.status >= 500 or response.status in (408, 429) or code == identity.UNTIMELY:
             return Unavailable(f"{answer}: {detail or response.reason}")
         # Another service's 403 or 404 is no verdict on the token, and must not erase the cache.
         if not detail or detail.startswith(NO_SUCH_ROUTE):
@@ -153,10 +194,10 @@ def _tls_context(ca_file: str) -> ssl.SSLContext:
         raise Misconfigured(f"cannot use the CA file {ca_file}: {_describe(error)}") from None
 
 
-def _detail(response: HTTPResponse) -> str:
-    """The server's own explanation, on one line; empty for any other body."""
+def _problem(response: HTTPResponse) -> tuple[str, str]:
+    """The server's own code and explanation, on one line; empty for any other body."""
     problem = own_problem(response.status, response.read(_MAX_PROBLEM_BYTES))
-    return " ".join(problem["detail"].split()) if problem else ""
+    return (problem["code"], " ".join(problem["detail"].split())) if problem else ("", "")
 
 
 def _describe(error: Exception) -> str:

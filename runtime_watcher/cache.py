@@ -1,10 +1,12 @@
 """The last snapshot on disk: `{"version", "app_id", "snapshot": sealed JSON}`.
 
-Its key is derived from the source's credential, so the file alone tells nothing.
+Its key is derived from the source's credential, so the file alone tells nothing. A workload has no
+lasting credential: see `_workload_secret`.
 """
 
 from __future__ import annotations
 
+import base64
 import hmac
 import json
 import logging
@@ -16,11 +18,13 @@ from runtime_watcher.protocol.snapshot import Snapshot, check_version, required
 from runtime_watcher.sealing import Key, Keyring, SealError, WrongKey
 from runtime_watcher.settings import GATEWAY, Settings
 from runtime_watcher.sinks.file import replace_file
+from runtime_watcher.workload import read_identity
 
 logger = logging.getLogger(__name__)
 
 _PURPOSE = "watcher cache"
 _MAX_BYTES = 32 * 1024 * 1024
+_MIN_KEY_LENGTH = 32
 
 
 class Cache:
@@ -88,6 +92,25 @@ class Cache:
 
 def _keyring(settings: Settings) -> Keyring:
     if settings.source == GATEWAY:
-        return Keyring([Key(hmac.digest(settings.token.encode(), _PURPOSE.encode(), "sha256"))])
+        secret = settings.token.encode() or _workload_secret(settings)
+        return Keyring([Key(hmac.digest(secret, _PURPOSE.encode(), "sha256"))])
     keys = Keyring.parse(settings.app_key).keys.values()
     return Keyring(Key(key.derive(_PURPOSE)) for key in keys)
+
+
+def _workload_secret(settings: Settings) -> bytes:
+    """What every later start has too, without the server and whichever token is in the file."""
+    if settings.cache_key:
+        if len(settings.cache_key) < _MIN_KEY_LENGTH:
+            raise Misconfigured(f"HYAC_CACHE_KEY needs {_MIN_KEY_LENGTH} or more random characters")
+        return settings.cache_key.encode(errors="surrogateescape")
+    payload = read_identity(settings.identity_token_file).split(".")[1]
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
+        # The only claim that is both lasting and random. An issuer and a subject can be guessed.
+        return str(claims["kubernetes.io"]["serviceaccount"]["uid"]).encode()
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise Misconfigured(
+            "the identity token is no Kubernetes service account's, so the cache needs "
+            "HYAC_CACHE_KEY: `openssl rand -hex 32` makes one"
+        ) from None

@@ -19,6 +19,8 @@ _VARIABLES = {
     "app_id": ("HYAC_APP_ID", "APP_ID"),
     "url": ("HYAC_URL",),
     "token": ("HYAC_TOKEN",),
+    "identity_token_file": ("HYAC_IDENTITY_TOKEN_FILE",),
+    "cache_key": ("HYAC_CACHE_KEY",),
     "mongo_url": ("HYAC_MONGO_URL",),
     "app_key": ("HYAC_APP_KEY", "HYAC_KEYRING"),
     "ca_file": ("HYAC_CA_FILE",),
@@ -33,6 +35,9 @@ class Settings:
     source: str = ""
     url: str = ""
     token: str = field(default="", repr=False)
+    # In place of a token, where there is none.
+    identity_token_file: str = field(default="", repr=False)
+    cache_key: str = field(default="", repr=False)
     mongo_url: str = field(default="", repr=False)
     app_key: str = field(default="", repr=False)
     ca_file: str = ""
@@ -65,7 +70,7 @@ class Settings:
 
     @property
     def has_api(self) -> bool:
-        return bool(self.url and self.token)
+        return bool(self.url and (self.token or self.identity_token_file))
 
     def completed(self) -> Settings:
         """Choose the source and the container's id, or say what is missing."""
@@ -73,6 +78,8 @@ class Settings:
             raise Misconfigured("no application is named: give --app-id, or set HYAC_APP_ID")
         if self.token and not re.fullmatch(r"[!-~]+", self.token):
             raise Misconfigured("HYAC_TOKEN holds characters that no token has: copy it again")
+        if self.identity_token_file and not self.url:
+            raise Misconfigured("HYAC_IDENTITY_TOKEN_FILE needs HYAC_URL")
         source = self.source or (GATEWAY if self.has_api else DIRECT)
         if source not in (GATEWAY, DIRECT):
             raise Misconfigured(f"the source is {GATEWAY} or {DIRECT}, not {source!r}")

@@ -6,6 +6,7 @@ from applications.models.submission import Submission
 from applications.models.terminal_login import TerminalLogin
 from applications.models.token import Scope, Token
 from applications.models.user import User
+from applications.models.workload_token import WorkloadToken
 
 __all__ = [
     "Application",
@@ -17,5 +18,6 @@ __all__ = [
     "TerminalLogin",
     "Token",
     "User",
+    "WorkloadToken",
     "lookups",
 ]

@@ -23,6 +23,7 @@ class Token(models.Model):
     maker = models.ForeignKey(User, models.DO_NOTHING, db_constraint=False, related_name="tokens")
     maker_name = models.CharField(max_length=150)
     # Of the token's text, only a SHA-256 digest and the part that finds this row are kept.
+    # The token of a workload's trust has no text, and an empty digest.
     lookup = models.CharField(max_length=12, unique=True)
     digest = models.CharField(max_length=64)
     # A personal token that a login gave, and that ends with the person's other logins.

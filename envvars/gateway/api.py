@@ -47,7 +47,7 @@ class StreamViewSet(ViewSet):
 
         `snapshot` has `epoch`, `revision` and all `variables`, at once and after each change.
         `interrupted` says that the last snapshot may be out of date, until the next.
-        `closed` is the last event, and its `reason` is `denied`, `gone` or `shutdown`.
+        `closed` is the last event, and its `reason` is `denied`, `gone`, `expired` or `shutdown`.
         """
         application = self.application(Permission.REVEAL)
         if application.is_group:
@@ -66,7 +66,8 @@ class StreamViewSet(ViewSet):
 
 def _grant(request: Request, actor: Actor, application: Application) -> Grant:
     if actor.token_id:
-        return Grant(application.pk, actor.token_id, actor.user_id if actor.is_person else "")
+        user_id = actor.user_id if actor.is_person else ""
+        return Grant(application.pk, actor.token_id, user_id, series=actor.series)
     assert isinstance(request.user, User)
     session_key = row_key(request.session.session_key or "")
     return Grant(application.pk, "", actor.user_id, session_key, request.user.password)

@@ -29,6 +29,8 @@ class Grant:
     # For the panel's login: its row's key, and the hash of the password that it was made with.
     session_key: str = ""
     password: str = ""
+    # For a workload: its short-lived tokens, of which one must be valid.
+    series: str = ""
 
 
 class Listener:

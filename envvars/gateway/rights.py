@@ -1,4 +1,4 @@
-"""Whether listeners may go on listening: six queries at most, however many they are."""
+"""Whether listeners may go on listening: seven queries at most, however many they are."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from django.db.models import Model
 from pymongo.asynchronous.database import AsyncDatabase
 
 from applications.access import GRANTS, Permission
-from applications.models import Application, AuditEntry, Membership, Token, User
+from applications.models import Application, AuditEntry, Membership, Token, User, WorkloadToken
 from applications.mongo.database import Document
 from envvars.gateway.listener import Grant
-from runtime_watcher.protocol.events import REASON_DENIED, REASON_GONE
+from runtime_watcher.protocol.events import REASON_DENIED, REASON_EXPIRED, REASON_GONE
 
 # A change to a row of these can end a right.
 COLLECTIONS = [model._meta.db_table for model in (Token, User, Membership, Session)]
@@ -36,6 +36,7 @@ class Facts:
     users: dict[str, Document]
     roles: dict[tuple[Any, str], str]
     logins: dict[str, datetime]
+    valid_series: Collection[str] = ()
 
 
 def rests_on(grant: Grant, collection: str, row: object) -> bool:
@@ -66,6 +67,8 @@ async def gather(database: AsyncDatabase[Document], grants: Collection[Grant]) -
         Membership, "user_id", user_ids, "application_id role", application_id={"$in": list(pks)}
     )
     logins = await find(Session, "session_key", (g.session_key for g in grants), "expire_date")
+    valid = {"$gt": datetime.now(UTC)}
+    lent = await find(WorkloadToken, "series", (g.series for g in grants), "", expires_at=valid)
     return Facts(
         applications,
         {row["application_pk"] for row in deletions},
@@ -73,6 +76,7 @@ async def gather(database: AsyncDatabase[Document], grants: Collection[Grant]) -
         {row["_id"]: row for row in users},
         {(row["application_id"], row["user_id"]): row["role"] for row in roles},
         {row["session_key"]: row["expire_date"] for row in logins},
+        {row["series"] for row in lent},
     )
 
 
@@ -96,6 +100,8 @@ def _to_token(grant: Grant, facts: Facts) -> Objection | None:
         return Objection(REASON_DENIED, "The token was revoked.")
     if token.get("expires_at") and _is_past(token["expires_at"]):
         return Objection(REASON_DENIED, "The token has expired.")
+    if grant.series and grant.series not in facts.valid_series:
+        return Objection(REASON_EXPIRED, "The workload's token was not renewed in time.")
     return None
 
 

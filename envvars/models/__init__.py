@@ -7,6 +7,7 @@ from envvars.models.revision import Revision
 from envvars.models.rollout import Rollout
 from envvars.models.rotation import Rotation, RotationRun
 from envvars.models.schedule import Schedule
+from envvars.models.trust import Trust
 from envvars.models.variable import Variable
 from envvars.models.webhook import Message, Webhook
 
@@ -20,6 +21,7 @@ __all__ = [
     "Rotation",
     "RotationRun",
     "Schedule",
+    "Trust",
     "Variable",
     "Webhook",
 ]

@@ -117,6 +117,8 @@ def whoami(as_json: options.Json = False) -> None:
     me = client.get(route("me"))
     token = me["token"]
     way = "by a login" if client.caller.is_stored else f"by a {token['scope']} token in HYAC_TOKEN"
+    if client.caller.identity_file:
+        way = f"by a {token['scope']} trust"
     rights = f" for {token['app_id']}" if token["app_id"] else ""
     until = f", until {output.when(token['expires_at'])}" if token["expires_at"] else ""
     name = me["name"] + " (superuser)" * me["is_superuser"]

@@ -20,6 +20,7 @@ class Lanes:
         self._for_watchers = {
             "stream-list": ThreadPoolExecutor(2, "stream"),
             "report-list": ThreadPoolExecutor(4, "reports"),
+            "workloadtoken-list": ThreadPoolExecutor(4, "exchanges"),
         }
         self._shares: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore]
         self._shares = WeakValueDictionary()

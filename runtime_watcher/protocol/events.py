@@ -15,6 +15,7 @@ CLOSED = "closed"
 
 REASON_DENIED = "denied"  # The token was revoked or expired, or the role was removed.
 REASON_GONE = "gone"  # The application was deleted or archived.
+REASON_EXPIRED = "expired"  # A workload did not renew its token: get one, and connect again.
 REASON_SHUTDOWN = "shutdown"  # This server is stopping: connect again.
 
 HEARTBEAT = b": heartbeat\n\n"

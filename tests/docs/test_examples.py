@@ -29,6 +29,11 @@ ELSEWHERE = {
     "hyac-watch --app-id edge": "tests/runtime_watcher/sinks/test_file_keeper.py",
     "hyac rotations create": "tests/envvars/rotations/test_end_to_end.py",
     "hyac-watch --app-id demo-database": "tests/envvars/rotations/test_end_to_end.py",
+    "kubectl create secret": "tests/deploy/test_cluster.py",
+    "kubectl get --raw": "tests/deploy/test_cluster.py",
+    "hyac set --app-id shop GREETING=Bonjour": "tests/deploy/test_cluster.py",
+    "kubectl rollout status": "nowhere: it needs a node",
+    "export HYAC_IDENTITY_TOKEN_FILE": "tests/envvars/workloads/test_running.py",
     "scripts/python --dev": "benchmarks",
 }
 # There is no terminal here at which to confirm these.

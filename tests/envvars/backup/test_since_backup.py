@@ -15,6 +15,7 @@ from envvars.writing import lifecycle
 from runtime_watcher.protocol.published import COLLECTION, PublishedReader
 from runtime_watcher.sealing import Keyring, WrongKey, key_id_of
 from tests.fixtures import SHOP, plain, snapshot
+from tests.support.issuer import Issuer
 
 
 def read_with(key):
@@ -160,3 +161,22 @@ def test_what_a_restore_of_too_old_a_backup_removed_regains_nothing_by_the_next(
         "reset": (True, True, False),
         "same": (True, True, True),
     }
+
+
+def test_a_trust_comes_back_unless_it_was_removed(backup, owner):
+    issuer = Issuer()
+    gone, _ = (
+        owner.post(f"{SHOP}/workloads/", issuer.trust(name=name, subject=name)).json()["id"]
+        for name in ("gone", "kept")
+    )
+    backup.make()
+    owner.delete(f"{SHOP}/workloads/{gone}/")
+    database.collection("hyac_trusts").delete_many({})
+
+    backup.restore()
+
+    answers = [
+        owner.post(f"{SHOP}/workload-tokens/", {"identity_token": issuer.token(sub=name)})
+        for name in ("gone", "kept")
+    ]
+    assert [answer.status_code for answer in answers] == [401, 201]

@@ -117,6 +117,9 @@ API = [
     ("post", f"{A}/webhooks/{{webhook_id}}/test/", OWNERS),
     ("get", f"{A}/webhooks/{{webhook_id}}/deliveries/", OWNERS),
     ("post", f"{A}/webhooks/{{webhook_id}}/deliveries/{{delivery_id}}/redeliver/", OWNERS),
+    ("get post", f"{A}/workloads/", OWNERS, {"name": "pods", "issuer": "i", "subject": "s"}),
+    ("delete", f"{A}/workloads/{{workload_id}}/", OWNERS),
+    ("post", f"{A}/workload-tokens/", ANYBODY),
 ]
 
 PANEL = [
@@ -182,6 +185,8 @@ PANEL = [
     ("post", f"{ROTATION}/steer/", OWNERS, {"move": "cancel"}),
     ("get post", f"{A}/webhooks/", OWNERS),
     ("get post", f"{A}/webhooks/{{webhook_id}}/", OWNERS),
+    ("get post", f"{A}/workloads/", OWNERS),
+    ("post", f"{A}/workloads/{{workload_id}}/remove/", OWNERS),
 ]
 
 # The only answers that may hold a secret value.

@@ -9,8 +9,10 @@ from envvars.rotations import service as rotations
 from envvars.schedules import service as schedules
 from envvars.values.changes import ChangeSet, Edit
 from envvars.webhooks import service as webhooks
+from envvars.workloads import service as workloads
 from envvars.writing import lifecycle
 from tests.fixtures import plain
+from tests.support.issuer import Issuer
 
 SECRET = "hunter2-never-shown"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -42,6 +44,7 @@ def furnish(root, author):
     with mock.patch.object(rotations, "_check_database"):
         rotations.create(root.actor, "shop", wanted)
     rotations.start(root.actor, "shop", "main", MARKUP, force=True)
+    pods = workloads.Wanted(MARKUP, MARKUP, MARKUP, MARKUP, keys=Issuer().key_set())
     return {
         "app_id": "shop",
         "source": "staging",
@@ -56,5 +59,6 @@ def furnish(root, author):
         "rotation_name": "main",
         "schedule_id": schedule.pk,
         "webhook_id": webhook.pk,
+        "workload_id": workloads.create(root.actor, "shop", pods).pk,
         "delivery_id": webhooks.send_test(root.actor, "shop", str(webhook.pk)).pk,
     }
