@@ -1,3 +1,4 @@
+# Made from deploy/helm/hyac-env by scripts/manifests.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,8 +12,11 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: worker}
+      # Pods read their settings only when they start, so a change of these replaces them.
+      annotations: {hyac-env/settings: "c7b6681b46d0b106"}
     spec:
       automountServiceAccountToken: false
+      # Else every Service whose name begins with "hyac" would add HYAC_* variables.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -21,18 +25,20 @@ spec:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
-      volumes: [{name: tmp, emptyDir: {}}]
+      volumes:
+        - {name: tmp, emptyDir: {}}
       containers:
         - name: worker
-          image: hyac-env:0.1.0
-          command: [celery, --app, hyac_site.celery, worker, --pool, threads, --concurrency, "8"]
-          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: hyac-env}}]
-          volumeMounts: [{name: tmp, mountPath: /tmp}]
+          image: "hyac-env:0.1.0"
+          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: "hyac-env"}}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"100m","memory":"192Mi"}}
+          command: [celery, --app, hyac_site.celery, worker, --pool, threads, --concurrency, "8"]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -46,19 +52,27 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: hyac-env, app.kubernetes.io/component: beat}
+      # Pods read their settings only when they start, so a change of these replaces them.
+      annotations: {hyac-env/settings: "c7b6681b46d0b106"}
     spec:
       automountServiceAccountToken: false
+      # Else every Service whose name begins with "hyac" would add HYAC_* variables.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
-      volumes: [{name: tmp, emptyDir: {}}]
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - {name: tmp, emptyDir: {}}
       containers:
         - name: beat
-          image: hyac-env:0.1.0
-          command: [celery, --app, hyac_site.celery, beat, --schedule, /tmp/beat]
-          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: hyac-env}}]
-          volumeMounts: [{name: tmp, mountPath: /tmp}]
+          image: "hyac-env:0.1.0"
+          envFrom: [{configMapRef: {name: hyac-env}}, {secretRef: {name: "hyac-env"}}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          resources: {requests: {cpu: 100m, memory: 192Mi}, limits: {memory: 1Gi}}
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"100m","memory":"192Mi"}}
+          command: [celery, --app, hyac_site.celery, beat, --schedule, /tmp/beat]

@@ -1,3 +1,4 @@
+# Made from deploy/helm/hyac-env by scripts/manifests.
 # What differs from site to site. The Secret hyac-env holds HYAC_MONGO_URL, HYAC_REDIS_URL,
 # HYAC_KEYRING and HYAC_SECRET_KEY; docs/deployment.md says how to make it.
 apiVersion: v1
@@ -5,11 +6,9 @@ kind: ConfigMap
 metadata:
   name: hyac-env
 data:
+  # Narrow HYAC_TRUSTED_PROXIES, the addresses of your ingress controller's pods, as far as you can.
   HYAC_PUBLIC_URL: https://env.example.com
-  # The addresses of your ingress controller's pods. Narrow this as far as you can.
   HYAC_TRUSTED_PROXIES: 10.0.0.0/8
-  # To let pods follow the Service over plain HTTP, on a network that encrypts it:
-  # HYAC_PLAIN_HTTP_HOSTS: hyac-env.default.svc
 ---
 # The controller must not buffer answers, must let through request bodies of 4 MiB, and must wait
 # over 300 s for an answer.
@@ -19,9 +18,9 @@ metadata:
   name: hyac-env
 spec:
   # ingressClassName: yours, unless the cluster has a default.
-  tls: [{hosts: [env.example.com], secretName: hyac-env-tls}]
+  tls: [{hosts: ["env.example.com"], secretName: "hyac-env-tls"}]
   rules:
-    - host: env.example.com
+    - host: "env.example.com"
       http:
         paths:
           - path: /

@@ -1,0 +1,54 @@
+{{- $url := required "set url to the public URL of your Hyac Env server" .Values.url | trimSuffix "/" -}}
+# Trust it as system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}. It needs no role.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
+automountServiceAccountToken: false
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ .Release.Name }}}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: {{ .Release.Name }}}
+    spec:
+      serviceAccountName: {{ .Release.Name }}
+      # Else every Service whose name begins with "hyac" would add HYAC_* variables.
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
+      volumes:
+        - {name: hyac, emptyDir: {}}
+        - {name: hyac-cache, emptyDir: {}}
+        - name: hyac-identity
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, audience: {{ quote $url }}, expirationSeconds: 3600}
+      initContainers:
+        - name: hyac-watch
+          image: {{ quote .Values.watcherImage }}
+          args: [--copy-to, /hyac]
+          volumeMounts: [{name: hyac, mountPath: /hyac}]
+          securityContext: &restricted
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      containers:
+        - name: application
+          image: {{ quote .Values.image }}
+          command: [/hyac/hyac-watch, --on-change, {{ quote .Values.onChange }}, --cache, /var/cache/hyac/values, --]
+          args: {{ toJson .Values.command }}
+          env:
+            - {name: HYAC_URL, value: {{ quote $url }}}
+            - {name: HYAC_APP_ID, value: {{ .Values.appId | default .Release.Name | quote }}}
+            - {name: HYAC_IDENTITY_TOKEN_FILE, value: /var/run/hyac/token}
+          volumeMounts:
+            - {name: hyac, mountPath: /hyac, readOnly: true}
+            - {name: hyac-cache, mountPath: /var/cache/hyac}
+            # Not by subPath, which would keep the first token for ever.
+            - {name: hyac-identity, mountPath: /var/run/hyac, readOnly: true}
+          securityContext: *restricted
