@@ -41,6 +41,7 @@ GROUPS = {
     "rotations": "rotations",
     "schedules": "schedules",
     "webhooks": "webhooks",
+    "workloads": "workloads",
 }
 
 
@@ -71,7 +72,8 @@ def build(command: str = "") -> typer.Typer:
     app = typer.Typer(
         help="Change the environment variables of running applications.\n\n"
         "Begin with `hyac login URL`. "
-        "Reads HYAC_URL, HYAC_TOKEN, HYAC_APP_ID and, for a private authority, HYAC_CA_FILE.",
+        "Reads HYAC_URL, HYAC_TOKEN or HYAC_IDENTITY_TOKEN_FILE, HYAC_APP_ID and, for a private "
+        "authority, HYAC_CA_FILE.",
         no_args_is_help=True,
         # Typer's tracebacks can show local variables, and its panels read arguments as markup.
         pretty_exceptions_enable=False,

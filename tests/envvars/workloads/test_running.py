@@ -92,9 +92,15 @@ def test_a_watcher_renews_keeps_its_stream_and_is_cut_off_with_its_trust(
     root.write(GREETING="back")
     program.wait_to_have("GREETING", "back")
 
+    successor = trust(name="successor")
     root.delete(f"{SHOP}/workloads/{made['id']}/")
+    program.wait_for_log("revoked")
+    root.write(GREETING="moved")
+    program.wait_to_have("GREETING", "moved")
+
+    root.delete(f"{SHOP}/workloads/{successor['id']}/")
     program.wait_for_log("trusts no workload")
-    assert (program.get("GREETING"), (tmp_path / "cache").exists()) == ("back", False)
+    assert (program.get("GREETING"), (tmp_path / "cache").exists()) == ("moved", False)
     assert "hyac_workload_" not in program.output
     assert "eyJ" not in program.output
 
@@ -150,12 +156,16 @@ def test_a_ci_job_makes_a_change_as_the_manual_says(
     assert published() == {"RELEASE": "42"}
 
     def hyac(*arguments, **given):
-        process = spawn(sys.executable, "-m", "hyac_cli", *arguments, "-a", "shop", env=job | given)
+        environment = job | {"HYAC_APP_ID": "shop", **given}
+        process = spawn(sys.executable, "-m", "hyac_cli", *arguments, env=environment)
         return process.wait(), process.output
 
+    as_the_job = {"HYAC_IDENTITY_TOKEN_FILE": identity_file}
+    assert "by a write trust for shop" in hyac("whoami", **as_the_job)[1]
+    assert "is 42" in hyac("run", "--watch", "--", "sh", "-c", "echo is $RELEASE", **as_the_job)[1]
     assert f"{SUBJECT}  olga" in hyac("workloads", "list", HYAC_TOKEN=owner.token)[1]
     assert hyac("workloads", "remove", "deploy", HYAC_TOKEN=owner.token)[0] == 0
-    code, said = hyac("list", HYAC_IDENTITY_TOKEN_FILE=identity_file)
+    code, said = hyac("list", **as_the_job)
     assert (code != 0, "trusts no workload" in said) == (True, True)
     code, said = hyac("list", HYAC_IDENTITY_TOKEN_FILE=issuer.token())
     assert (code, "must name a file" in said, "eyJ" in said) == (2, True, False)
