@@ -15,6 +15,8 @@ from applications.mongo import database
 
 M = TypeVar("M", bound=Model)
 
+_UNKNOWN = "There is no such application, or you have no role in it."
+
 
 class Permission(enum.Enum):
     VIEW = "see"
@@ -34,17 +36,32 @@ GRANTS: dict[str, set[Permission]] = {
 
 def authorize(actor: Actor, app_id: str, permission: Permission) -> Application:
     """The application, if the actor may do this to it. Without a role it does not exist."""
-    application = None
-    if re.fullmatch(APP_ID_PATTERN, app_id):
-        application = database.find_one(Application, {"app_id": app_id})
+    return _permit(actor, database.find_one(Application, _named(app_id)), permission)
+
+
+def authorize_with(
+    actor: Actor, app_id: str, permission: Permission, model: type[M]
+) -> tuple[Application, M | None]:
+    """The same, and in the same round trip the row of `model` that has its primary key."""
+    application, row = database.find_pair(Application, _named(app_id), model)
+    return _permit(actor, application, permission), row
+
+
+def _named(app_id: str) -> database.Document:
+    if not re.fullmatch(APP_ID_PATTERN, app_id):
+        raise NotFound(_UNKNOWN)
+    return {"app_id": app_id}
+
+
+def _permit(actor: Actor, application: Application | None, permission: Permission) -> Application:
     role = role_in(actor, application) if application else None
     if not application or not role:
-        raise NotFound("There is no such application, or you have no role in it.")
+        raise NotFound(_UNKNOWN)
     if permission not in GRANTS[role]:
         holder = f"A {role} token" if actor.scope else f"The {role} role"
-        raise Forbidden(f"{holder} cannot {permission.value} {app_id}.")
+        raise Forbidden(f"{holder} cannot {permission.value} {application.app_id}.")
     if application.archived_at and permission is Permission.WRITE:
-        raise Conflict(f"{app_id} is archived. Restore it before you change it.")
+        raise Conflict(f"{application.app_id} is archived. Restore it before you change it.")
     return application
 
 

@@ -24,6 +24,7 @@ from applications.mongo import errors as mongo_errors
 
 T = TypeVar("T")
 M = TypeVar("M", bound=models.Model)
+N = TypeVar("N", bound=models.Model)
 Document = dict[str, Any]
 
 CONFLICT_RETRY_SECONDS = 30
@@ -152,13 +153,26 @@ def keeping_alive(items: Iterable[T]) -> Iterator[T]:
 
 
 def find(model: type[M], query: Document, **options: Any) -> Iterator[M]:
-    fields = model._meta.concrete_fields
     for document in collection(model).find(query, session=session(), **options):
-        yield model.from_db("default", None, [_read(f, document) for f in fields])  # type: ignore[arg-type]
+        yield _row(model, document)
 
 
 def find_one(model: type[M], query: Document) -> M | None:
     return next(find(model, query, limit=-1), None)
+
+
+def find_pair(model: type[M], query: Document, other: type[N]) -> tuple[M | None, N | None]:
+    """A row, and the row of `other` with the same primary key, in one round trip."""
+    join = {"from": other._meta.db_table, "localField": "_id", "foreignField": "_id", "as": "_pair"}
+    pipeline: list[Document] = [{"$match": query}, {"$lookup": join}]
+    for document in collection(model).aggregate(pipeline, session=session()):
+        return _row(model, document), next((_row(other, each) for each in document["_pair"]), None)
+    return None, None
+
+
+def _row(model: type[M], document: Document) -> M:
+    values = [_read(field, document) for field in model._meta.concrete_fields]
+    return model.from_db("default", None, values)  # type: ignore[arg-type]
 
 
 def _read(field: Any, document: Document) -> Any:

@@ -17,6 +17,7 @@ from applications.mongo import database
 from envvars.models import Proposal, Schedule
 from envvars.schedules import running
 from envvars.values import history, sealed
+from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.state import State
 from envvars.writing import commit, review_gate, waiting
@@ -99,6 +100,8 @@ def create(
         kept = replace(change_set, base_revision=None, kind="schedule")
         now = timezone.now()
         at, seconds = timing.at or now, timing.duration_seconds
+        # Servers remember that an application has no schedules.
+        states.renew({"_id": state.head.pk})
         schedule = Schedule.objects.create(
             **waiting.fields(actor, kept, planned[0]),
             created_at=now,

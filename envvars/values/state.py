@@ -6,7 +6,7 @@ servers because each use is checked against the stamp that the transaction reads
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Variable
-from envvars.models.head import FrozenHead
+from envvars.models.head import FrozenHead, random_id
 from envvars.values.changes import Change, Definition, Variables
 from envvars.values.resolve import resolve
 from envvars.values.sealed import Vault
@@ -60,9 +60,13 @@ class State:
     contents: Contents
     # For each key, its value and its entry in the published document, to seal only what changes.
     published: Mapping[str, tuple[str, Any]] = field(default_factory=dict, repr=False)
+    # The same for as long as only this process's own writes move the head on, with the same groups.
+    # So it is a cache key for whatever gives the head a new stamp when it changes: see `renew`.
+    lineage: str = field(default_factory=random_id, compare=False)
 
     def with_head(self, **changes: Any) -> "State":
-        return replace(self, head=replace(self.head, **changes))
+        lineage = random_id() if "groups" in changes else self.lineage
+        return replace(self, head=replace(self.head, **changes), lineage=lineage)
 
 
 def load(application: Application) -> State:
@@ -76,7 +80,12 @@ def load_many(applications: Sequence[Application]) -> list[State]:
 
 def _load(applications: Sequence[Application]) -> list[State]:
     query = {"_id": {"$in": [application.pk for application in applications]}}
-    heads = {head.pk: head.frozen() for head in database.find(Head, query)}
+    return of_heads(applications, database.find(Head, query))
+
+
+def of_heads(applications: Sequence[Application], rows: Iterable[Head]) -> list[State]:
+    """For a caller that has read the heads, in the transaction that is still open."""
+    heads = {head.pk: head.frozen() for head in rows}
     if any(application.pk not in heads for application in applications):
         raise NotFound("The application has just been deleted.")
     states = {a.pk: state for a in applications if (state := _cache.get(a, heads[a.pk]))}
@@ -111,6 +120,12 @@ def remember(state: State) -> None:
     _cache.put(state)
 
 
+def renew(heads: database.Document) -> None:
+    """End the lineage of these heads, on every server. Write no State that was loaded before."""
+    stamp = {"$set": {"stamp": random_id()}}
+    database.collection(Head).update_many(heads, stamp, session=database.session())
+
+
 class _Cache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -121,7 +136,7 @@ class _Cache:
         state, _ = self._entries.get(head.pk, (None, 0))
         if not state or state.head.stamp != head.stamp:
             return None
-        return State(application, head, state.vault, state.contents, state.published)
+        return replace(state, application=application, head=head)
 
     def put(self, state: State) -> None:
         resolved = state.contents.resolved

@@ -8,6 +8,7 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.mongo import database
+from envvars.models import Head
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.values.masking import mask, mask_pending
@@ -66,7 +67,12 @@ def commit(
 def writable(actor: Actor, app_id: str, even_archived: bool = False) -> State:
     """`even_archived` is for the return of a temporary value, and takes an owner's rights."""
     permission = Permission.MANAGE if even_archived else Permission.WRITE
-    return states.load(access.authorize(actor, app_id, permission))
+
+    def load() -> State:
+        application, head = access.authorize_with(actor, app_id, permission, Head)
+        return states.of_heads([application], [head] if head else [])[0]
+
+    return database.transact(load)
 
 
 def prepare(actor: Actor, state: State, change_set: ChangeSet) -> list[Effect]:

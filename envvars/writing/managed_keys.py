@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from applications.errors import Invalid
 from applications.mongo import database
-from envvars.models import Head, Rotation
-from envvars.models.head import random_id
+from envvars.models import Rotation
 from envvars.models.rotation import PASSWORD_NAME
 from envvars.values import history
+from envvars.values import state as states
 from envvars.values.changes import ChangeSet, Definition, Edit
 from envvars.values.state import Contents, State
 from envvars.writing.outcome import Outcome
@@ -31,7 +31,7 @@ def guard(state: State, change_set: ChangeSet) -> tuple[ChangeSet, dict[str, str
     """The change set without what it must leave alone, and the cause for each such key."""
     if change_set.kind == KIND or not _reaching(state):
         return change_set, {}
-    managed, causes = of(state), {}
+    managed, causes = of(state), dict[str, str]()
     for rotation in _reaching(state):
         if rotation.application_id == state.head.pk:
             causes |= _changed(rotation, state.contents, change_set)
@@ -57,9 +57,7 @@ def told(outcome: Outcome, causes: Mapping[str, str]) -> Outcome:
 
 def renew(head_pk: Any) -> None:
     """Call in the transaction that makes or deletes a rotation, so that no write can miss that."""
-    reached = {"$or": [{"_id": head_pk}, {"groups": head_pk}]}
-    stamp = {"$set": {"stamp": random_id()}}
-    database.collection(Head).update_many(reached, stamp, session=database.session())
+    states.renew({"$or": [{"_id": head_pk}, {"groups": head_pk}]})
 
 
 def spells_out(rotation: Rotation, first_password: str, value: str) -> bool:
@@ -77,12 +75,12 @@ def spells_out(rotation: Rotation, first_password: str, value: str) -> bool:
 
 
 def _reaching(state: State) -> tuple[Rotation, ...]:
-    return _rotations((state.head.pk, *state.head.groups), state.head.stamp)
+    return _rotations((state.head.pk, *state.head.groups), state.lineage)
 
 
 @lru_cache(maxsize=256)
-def _rotations(pks: tuple[Any, ...], _stamp: str) -> tuple[Rotation, ...]:
-    """One query for all that a write asks. Only fields that never change may be read from these."""
+def _rotations(pks: tuple[Any, ...], _lineage: str) -> tuple[Rotation, ...]:
+    """Most writes need no query. Only fields that never change may be read from these."""
     return tuple(database.find(Rotation, {"application_id": {"$in": pks}}))
 
 

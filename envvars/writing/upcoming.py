@@ -6,7 +6,8 @@ These read for a caller that has checked the actor's rights. They give no value.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 
 from django.utils import timezone
 
@@ -80,7 +81,16 @@ def of(application: Application) -> list[Upcoming]:
 
 def schedules(among: Sequence[State], keys: Collection[str] | None = None) -> list[Upcoming]:
     """What is scheduled or temporary, in one indexed query. With `keys`, what names one of them."""
+    if len(among) == 1 and not _has_any_schedule(among[0].head.pk, among[0].lineage):
+        return []
     return list(_find(Schedule, among, {} if keys is None else {"keys": {"$in": [*keys]}}))
+
+
+@lru_cache(maxsize=1024)
+def _has_any_schedule(pk: Any, _lineage: str) -> bool:
+    """Ended ones count too, because the transaction that asks may have ended one, and then fail."""
+    rows = database.collection(Schedule)
+    return bool(rows.find_one({"application_id": pk}, ["_id"], session=database.session()))
 
 
 def by_author(user_id: str) -> list[Upcoming]:

@@ -53,7 +53,7 @@ class Schema(AutoSchema):
     def _is_list_view(self, serializer: Any = None) -> bool:
         """A download is one file, though its method is named `list`."""
         is_download = isinstance(self.view, DownloadViewSet)
-        return not is_download and super()._is_list_view(serializer)  # type: ignore[no-untyped-call]
+        return not is_download and super()._is_list_view(serializer)
 
     def _is_create_operation(self) -> bool:
         """A route that answers 201 says so itself."""
