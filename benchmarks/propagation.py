@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import watcher_cost
-from propagation_parts import measuring, systems
+from propagation_parts import measuring, storm, systems
 
 # Each direct watcher costs MongoDB a connection and a thread.
 MOST_CHANGE_STREAMS = 200
@@ -22,6 +22,7 @@ def main():
     parser.add_argument("--writes", type=int, default=300, help="for each figure")
     parser.add_argument("--many", type=int, default=200, help="watchers on every system")
     parser.add_argument("--most", type=int, default=1000, help="on the gateway and on etcd")
+    parser.add_argument("--storm", type=int, default=2000, help="connections at once")
     parser.add_argument("--revisions", type=int, default=10_000)
     options = parser.parse_args()
     if min(vars(options).values()) < 1 or options.many > MOST_CHANGE_STREAMS:
@@ -34,6 +35,7 @@ def main():
     print("|---|---|---|---|---|---|---|")
     with systems.services() as running:
         targets = [*against_the_others(running, options), *as_it_grows(running, options)]
+        targets.append(all_at_once(running, options.storm))
     _, untracked, tracked = watcher_cost.result_of(sys.executable, "-c", watcher_cost.GETENV)
     targets.append(
         ratio("`os.getenv` with read tracking", tracked * 1e9, untracked * 1e9, 1.5, "ns")
@@ -45,24 +47,37 @@ def main():
 
 
 def against_the_others(running, options):
-    gateway, direct = systems.Gateway(running), systems.Direct(running)
-    plain, etcd, real = systems.Plain(running), systems.Etcd(running), systems.Real(running)
+    gateway, whole = systems.Gateway(running), systems.WholeSnapshots(running)
+    direct, real = systems.Direct(running), systems.Real(running)
+    plain, etcd, floor = systems.Plain(running), systems.Etcd(running), systems.Transaction(running)
     kibibytes = measuring.memory_of_a_listener(gateway, options.most)
 
-    one = timed([gateway, real, systems.Elsewhere(running), direct, plain, etcd], 1, options.writes)
-    yield ratio("1 watcher, median, to the plain design", one[gateway].median, one[plain].median, 3)
-    yield ratio("The same with a real `watch_env`", one[real].median, one[plain].median, 3)
+    compared = [gateway, real, systems.Elsewhere(running), direct, floor, plain, etcd]
+    one = {system: timing.median for system, timing in timed(compared, 1, options.writes).items()}
+    yield ratio("1 watcher, median, to the plain design", one[gateway], one[plain], 2.3)
+    yield ratio("The same with a real `watch_env`", one[real], one[plain], 3)
 
-    many = timed([gateway, direct, plain, etcd], options.many, options.writes)
-    for other, name, limit in (plain, "the plain design", 0.25), (etcd, "etcd", 2):
-        for figure in "median", "p99":
-            ours, theirs = getattr(many[gateway], figure), getattr(many[other], figure)
-            yield ratio(f"{options.many} watchers, {figure}, to {name}", ours, theirs, limit)
+    many = timed([gateway, whole, direct, plain, etcd], options.many, options.writes)
+    for other, name, figure, limit in (
+        (plain, "the plain design", "median", 0.25),
+        (plain, "the plain design", "p99", 0.25),
+        (etcd, "etcd", "median", 1.5),
+        (etcd, "etcd", "p99", 2),
+    ):
+        ours, theirs = getattr(many[gateway], figure), getattr(many[other], figure)
+        yield ratio(f"{options.many} watchers, {figure}, to {name}", ours, theirs, limit)
 
-    most = timed([gateway, etcd], options.most, options.writes)
+    most = timed([gateway, whole, etcd], options.most, options.writes)
     figure = f"{options.most:,} watchers, none missed, median, to etcd"
-    yield ratio(figure, most[gateway].median, most[etcd].median, 2)
+    yield ratio(figure, most[gateway].median, most[etcd].median, 0.9)
     yield "Server memory for each idle listener", f"{kibibytes:.1f} KiB", "50 KiB", kibibytes <= 50
+
+
+def all_at_once(running, count):
+    met = storm.connect(running, count)
+    each = f"{met.server_milliseconds_each:.1f} ms of the server for each"
+    measured = f"{met.timeouts} (all in {met.seconds:.1f} s, {each})"
+    return f"{count:,} connections at once: time-outs", measured, "0", not met.timeouts
 
 
 def as_it_grows(running, options):

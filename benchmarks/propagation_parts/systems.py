@@ -1,4 +1,4 @@
-"""The three systems. Each has a durable `write`, a `crowd` of watchers, and its `processes`."""
+"""What is compared. Each has a durable `write`, a `crowd` of watchers, and its `processes`."""
 
 import contextlib
 import http.client
@@ -21,6 +21,7 @@ from hyac_site.stack.redis import Redis
 from propagation_parts import listeners
 from propagation_parts.crowd import Crowd
 from propagation_parts.listeners import KEY
+from runtime_watcher.protocol.published import COLLECTION
 from tests.support.api import Api
 from tests.support.environment import server_environment
 from tests.support.processes import child_environment
@@ -82,6 +83,7 @@ class Gateway:
     """A write token's POST, with sealing, history and audit, followed through `stream/`."""
 
     name = "Hyac Env, gateway"
+    listener = listeners.Gateway
 
     def __init__(self, running, count=50):
         self.running = running
@@ -105,7 +107,12 @@ class Gateway:
         # The server may have closed the writer's idle connection.
         self._http.close()
         port = self.running.server.port
-        return Crowd.of(count, listeners.Gateway, port, self.app_id, self.token)
+        return Crowd.of(count, self.listener, port, self.app_id, self.token)
+
+
+class WholeSnapshots(Gateway):
+    name = "Hyac Env, gateway, whole snapshots"
+    listener = listeners.WholeSnapshots
 
 
 class Direct(Gateway):
@@ -118,7 +125,7 @@ class Direct(Gateway):
 
 
 class Elsewhere(Gateway):
-    """The watchers' server learns of the write from its change stream, not from its own commit."""
+    """The watchers are on another server than the one that takes the write."""
 
     name = "Hyac Env, gateway of a second server"
 
@@ -161,6 +168,40 @@ class Plain:
 
     def crowd(self, count):
         return Crowd.of(count, listeners.Plain, self._port, "plain", "shop")
+
+
+class Transaction:
+    """The floor: a write's five documents, ready made, with no server, reads or other indexes."""
+
+    name = "The transaction alone"
+
+    def __init__(self, running):
+        self.processes = {"store": running.mongo.pid}
+        self._port, self._client = running.mongo.port, running.client
+        Gateway(running).write("1")
+        real = running.client[DATABASE]
+
+        def newest(name, field="_id"):
+            return real[name].find_one({}, {"_id": False}, sort=[(field, -1)])
+
+        self._added = {name: newest(name) for name in ("hyac_revisions", "hyac_audit")}
+        self._replaced = {name: newest(name) for name in ("hyac_variables", "hyac_heads")}
+        self._replaced["applications"] = published = newest(COLLECTION, "published_at")
+        self._entry = next(e for e in published["environment_variables"] if e["key"] == KEY)
+        self.write("0")
+
+    def write(self, value):
+        self._entry["value"] = value
+        writes = [pymongo.InsertOne({**row}, f"floor.{name}") for name, row in self._added.items()]
+        writes += [
+            pymongo.ReplaceOne({"_id": "shop"}, row | {"n": value}, True, namespace=f"floor.{name}")
+            for name, row in self._replaced.items()
+        ]
+        with self._client.start_session() as session, session.start_transaction():
+            self._client.bulk_write(writes, session=session)
+
+    def crowd(self, count):
+        return Crowd.of(count, listeners.Plain, self._port, "floor", "shop")
 
 
 class Etcd:
