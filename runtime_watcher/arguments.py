@@ -16,7 +16,7 @@ from runtime_watcher.supervisor.options import AUTO, HOT, RESTART, SIGNAL, Optio
 
 _DESCRIPTION = "Run COMMAND with an application's variables, and keep them current."
 _EPILOG = (
-    "With HYAC_URL and HYAC_TOKEN it follows the gateway. "
+    "With HYAC_URL, and HYAC_TOKEN or HYAC_IDENTITY_TOKEN_FILE, it follows the gateway. "
     "With HYAC_MONGO_URL and HYAC_APP_KEY it follows MongoDB directly."
 )
 _DURATIONS = {

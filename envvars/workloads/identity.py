@@ -89,7 +89,7 @@ class Identity:
 
 
 def _check_times(claims: dict[str, Any]) -> None:
-    times = [claims.get("exp"), claims.get("nbf", 0), claims.get("iat", 0)]
+    times: list[Any] = [claims.get("exp"), claims.get("nbf", 0), claims.get("iat", 0)]
     if not all(type(each) in (int, float) and 0 <= each < 2**40 for each in times):
         raise Unauthenticated(
             "The identity token has no expiry, or a time that is not a number. "
