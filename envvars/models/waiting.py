@@ -1,3 +1,4 @@
+from bson import ObjectId
 from django.apps import apps
 from django.db import models
 from django.utils import timezone
@@ -10,6 +11,7 @@ class WaitingChange(models.Model):
     """A change set that is not committed yet: a proposal, a rollout or a schedule."""
 
     application = models.ForeignKey(Application, models.CASCADE, related_name="+")
+    application_id: ObjectId
     created_at = models.DateTimeField(default=timezone.now)
     # Sealed; see envvars.values.sealed.
     change_set = models.TextField()
