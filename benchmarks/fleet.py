@@ -101,19 +101,14 @@ def write(stack, app_id, query=""):
 
 
 def proof(stack, table, options):
-    count, deliveries = options.containers, []
-    with simulated(stack, "mute", count) as (app_id, hear):
-        for _ in range(3 * options.writes):
-            sent = time.monotonic()
-            write(stack, app_id)
-            deliveries.append(1000 * (float(hear()[1]) - sent))
-            time.sleep(0.05)
-    delivery = statistics.median(deliveries)
+    count = options.containers
+    delivery = time_to_the_last(stack, "mute", options)
     table.add(f"{count:,} containers of {PROCESSES}: the delivery alone", delivery, "ms")
+    floor = time_to_the_last(stack, "idle", options)
+    table.add("The floor: that, and a request from each to a route that does nothing", floor, "ms")
     for kind, query in ("current", "?wait=30&until=in_use"), ("released", "?wait=30"):
         is_current, name = kind == "current", f"{kind.capitalize()} watchers"
         with simulated(stack, kind, count) as (app_id, hear):
-            time.sleep(0.5)
             server, redis = shares_at_rest(stack)
             waited = []
             for _ in range(options.writes):
@@ -133,6 +128,17 @@ def proof(stack, table, options):
         )
         table.add("The same, of Redis", redis, "%")
         table.add(f"{name}: reports that failed or timed out", failed, "", 0)
+
+
+def time_to_the_last(stack, kind, options):
+    times = []
+    with simulated(stack, kind, options.containers) as (app_id, hear):
+        for _ in range(options.writes):
+            sent = time.monotonic()
+            write(stack, app_id)
+            times.append(1000 * (float(hear()[1]) - sent))
+            time.sleep(0.3)
+    return statistics.median(times)
 
 
 def shares_at_rest(stack):

@@ -6,6 +6,7 @@ import base64
 import json
 import logging
 import os
+import socket
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -25,6 +26,8 @@ logger = logging.getLogger(__name__)
 _CONNECT_SECONDS = 3.0
 # The server may have to ask the issuer for a new key.
 _EXCHANGE_SECONDS = 12.0
+# These come every few seconds, and are safe to repeat, so they keep their connection.
+_REPORTS = "reports/"
 _MAX_PROBLEM_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = 16 * 1024 * 1024
 
@@ -60,6 +63,7 @@ class Api:
         prefix = quote(url.path.rstrip("/"), safe="/%")
         self._path = f"{prefix}/api/v1/applications/{quote(settings.app_id, safe='')}/"
         self._tls = _tls_context(settings.ca_file) if url.scheme == "https" else None
+        self._kept: list[HTTPConnection] = []
         # The ways to the server, with the one that worked last in front. None is the direct one.
         self._ways: list[_Proxy | None] = [None]
         if address := proxy_for(self.origin, os.environ):
@@ -99,17 +103,36 @@ class Api:
         self, route: str, headers: Mapping[str, str], timeout: float, body: bytes | None
     ) -> Iterator[HTTPResponse]:
         headers = {"User-Agent": "hyac-watcher", **headers}
-        with closing(self._connect()) as connection:
+        with ExitStack() as stack:
             try:
-                connection.sock.settimeout(timeout)
-                method = "GET" if body is None else "POST"
-                connection.request(method, self._path + route, body, headers)
-                with connection.getresponse() as response:
+                connection, response = self._ask(route, headers, timeout, body)
+                stack.enter_context(closing(connection))
+                with response:
                     if response.status >= 300:
                         raise self._failure(response)
                     yield response
             except (OSError, HTTPException) as error:
                 raise Unavailable(f"lost {self.origin}: {_describe(error)}") from None
+            if route == _REPORTS and connection.sock:
+                stack.pop_all()
+                self._kept.append(connection)
+
+    def _ask(
+        self, route: str, headers: Mapping[str, str], timeout: float, body: bytes | None
+    ) -> tuple[HTTPConnection, HTTPResponse]:
+        while True:
+            is_kept = route == _REPORTS and bool(self._kept)
+            connection = self._kept.pop() if is_kept else self._connect()
+            try:
+                connection.sock.settimeout(timeout)
+                method = "GET" if body is None else "POST"
+                connection.request(method, self._path + route, body, headers)
+                return connection, connection.getresponse()
+            except (OSError, HTTPException) as error:
+                connection.close()
+                # The other side may close an idle connection at any time.
+                if not is_kept or isinstance(error, socket.timeout):
+                    raise
 
     def post(self, route: str, data: object, timeout: float, idempotency_key: str = "") -> Any:
         headers = {"Content-Type": "application/json"}

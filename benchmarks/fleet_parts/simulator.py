@@ -1,7 +1,9 @@
 """A fleet in one process. Each container follows the stream, and reports as the watcher does.
 
-It has the watcher's own `Briefer`, its pauses and its time-out, and like it makes a connection for
-each report. It prints "ready", and then "REVISION TIME" when the last container has a revision.
+It has the watcher's own `Replica` and `Briefer`, its pauses and its time-out, and like it keeps one
+connection for the stream and one for reports. A released watcher makes one for each report.
+
+It prints "ready", and then "REVISION TIME" when the last container has a revision.
 For each line on its input it prints the reports that were answered and that failed since the last.
 """
 
@@ -10,19 +12,20 @@ import json
 import resource
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import httptools
 import uvloop
 
 from runtime_watcher.protocol.briefs import Briefer
+from runtime_watcher.protocol.patches import Replica
 from runtime_watcher.protocol.reports import ANSWER_SECONDS, IN_USE, REPORT_SECONDS, InstanceReport
+from runtime_watcher.protocol.snapshot import Snapshot
 from runtime_watcher.supervisor import reporter
 
 PROCESSES = 8
 # What a watcher of release 0.1 did not send.
 LATER_FIELDS = ("effect", "effect_keys", "stale", "read_at", "effect_cause", "offered_revision")
-_SNAPSHOT = b"event: snapshot\ndata: "
 
 
 def entries_of(number, epoch, revision, keys):
@@ -40,16 +43,22 @@ def entries_of(number, epoch, revision, keys):
     ]
 
 
-class Request(asyncio.Protocol):
-    def __init__(self, message, on_body, on_end):
-        self.on_body, self._message, self._on_end = on_body, message, on_end
+class Connection(asyncio.Protocol):
+    def __init__(self):
         self._parser = httptools.HttpResponseParser(self)
 
+    def ask(self, message, on_body, on_end):
+        self._on_body, self._on_end = on_body, on_end
+        self.transport.write(message)
+
     def connection_made(self, transport):
-        transport.write(self._message)
+        self.transport = transport
 
     def data_received(self, data):
         self._parser.feed_data(data)
+
+    def on_body(self, data):
+        self._on_body(data)
 
     def on_message_complete(self):
         self._on_end(self._parser.get_status_code())
@@ -58,21 +67,28 @@ class Request(asyncio.Protocol):
 class Container:
     def __init__(self, fleet, number):
         self.fleet, self.number = fleet, number
-        self.entries, self.revision = [], None
+        self.entries, self.replica, self.line = [], None, None
         self.briefer, self.news, self.buffer = Briefer(), asyncio.Event(), b""
 
     async def follow(self):
-        await self.fleet.request("GET", "stream", b"", self.take, lambda _: sys.exit("It ended."))
+        route = "stream/" if self.fleet.kind == "released" else "stream/?patches=1"
+        message = self.fleet.message("GET", route, b"")
+        (await self.fleet.connect()).ask(message, self.take, lambda _: sys.exit("A stream ended."))
         await self.news.wait()
 
     def take(self, data):
         *events, self.buffer = (self.buffer + data).split(b"\n\n")
         for event in events:
-            if event.startswith(_SNAPSHOT):
-                self.snapshot = json.loads(event[len(_SNAPSHOT) :])
-                self.fleet.arrived(self.snapshot["revision"])
-                if self.fleet.kind != "mute" or not self.news.is_set():
-                    self.news.set()
+            name, _, data = event.partition(b"\ndata: ")
+            if name == b"event: snapshot":
+                self.replica = Replica(Snapshot.from_json(json.loads(data)))
+            elif name == b"event: patch":
+                self.replica.apply(json.loads(data))
+            else:
+                continue
+            if self.fleet.kind != "idle":
+                self.fleet.arrived(self, self.replica.snapshot.revision)
+            self.news.set()
 
     async def keep_reporting(self, delay):
         await asyncio.sleep(delay)
@@ -89,13 +105,17 @@ class Container:
                 await asyncio.sleep(reporter._GATHER_SECONDS)
 
     async def report(self):
-        snapshot = self.snapshot
+        snapshot = self.replica.snapshot
         if not self.entries:
-            keys = sorted(snapshot["variables"])
-            self.entries = entries_of(self.number, snapshot["epoch"], 0, keys)
+            keys = sorted(snapshot.variables)
+            self.entries = entries_of(self.number, snapshot.epoch, 0, keys)
         for entry in self.entries:
-            entry["revision"] = snapshot["revision"]
+            entry["revision"] = snapshot.revision
         try:
+            if self.fleet.kind == "idle":
+                await self.post({})
+                self.fleet.arrived(self, snapshot.revision)
+                return True
             if self.fleet.kind == "released":
                 earlier = [{k: e[k] for k in e if k not in LATER_FIELDS} for e in self.entries]
                 await self.post({"version": 1, "instances": earlier})
@@ -115,11 +135,15 @@ class Container:
             if not status.done():
                 status.set_result(code)
 
+        self.line = self.line or await self.fleet.connect()
         timer = loop.call_later(ANSWER_SECONDS, end, 408)
-        content = json.dumps(body).encode()
-        transport = await self.fleet.request("POST", "reports", content, chunks.append, end)
+        message = self.fleet.message("POST", "reports/", json.dumps(body).encode())
+        self.line.ask(message, chunks.append, end)
         await status
-        timer.cancel(), transport.close()
+        timer.cancel()
+        if self.fleet.kind == "released" or status.result() >= 300:
+            self.line.transport.close()
+            self.line = None
         if status.result() >= 300:
             raise OSError(status.result())
         return json.loads(b"".join(chunks)) if chunks else None
@@ -127,28 +151,36 @@ class Container:
 
 class Fleet:
     def __init__(self, kind, count, port, app_id, token):
-        """`kind` is `current`, `released`, or `mute` for containers that only listen."""
+        """`kind` is `current`, `released`, `mute` or `idle`.
+
+        The mute only listen. The idle ask for a route that does nothing, in a report's place, and
+        count as having a revision once that is answered.
+        """
         self.kind, self.count, self.port = kind, count, port
         self.loop = asyncio.get_running_loop()
-        self.outcomes, self._holders = Counter(), Counter()
+        self.outcomes, self._holders = Counter(), defaultdict(set)
+        self._routes = f"/api/v1/applications/{app_id}/"
         self._head = (
-            f"%s /api/v1/applications/{app_id}/%s/ HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n"
+            f"%s %s HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n"
             f"Authorization: Bearer {token}\r\nUser-Agent: hyac-watcher\r\n"
             "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
         )
         self._is_ready = False
 
-    async def request(self, method, route, body, on_body, on_end):
-        message = (self._head % (method, route, len(body))).encode() + body
-        transport, _ = await self.loop.create_connection(
-            lambda: Request(message, on_body, on_end), "127.0.0.1", self.port
-        )
-        return transport
+    def message(self, method, route, body):
+        is_idle = self.kind == "idle" and method == "POST"
+        path = "/health/live" if is_idle else self._routes + route
+        return (self._head % (method, path, len(body))).encode() + body
 
-    def arrived(self, revision):
-        self._holders[revision] += 1
-        if self._is_ready and self._holders[revision] == self.count:
-            print(revision, time.monotonic(), flush=True)
+    async def connect(self):
+        return (await self.loop.create_connection(Connection, "127.0.0.1", self.port))[1]
+
+    def arrived(self, container, revision):
+        holders = self._holders[revision]
+        if container not in holders:
+            holders.add(container)
+            if self._is_ready and len(holders) == self.count:
+                print(revision, time.monotonic(), flush=True)
 
     def tell_outcomes(self):
         sys.stdin.readline()
@@ -164,6 +196,7 @@ class Fleet:
         tasks = asyncio.gather(*map(Container.keep_reporting, reporting, delays))
         while not all(each.entries for each in reporting):
             await asyncio.sleep(0.2)
+        await asyncio.sleep(1)
         self._is_ready = True
         self.loop.add_reader(sys.stdin, self.tell_outcomes)
         print("ready", flush=True)

@@ -85,12 +85,11 @@ class DeliveryViewSet(ViewSet):
         """Whether the instances that were live at the write have this revision, and use it."""
         application, query = self.application(), self.query(DeliveryQuery)
         wanted = delivery.expect(application, number, query["expect"])
-        return long_poll.respond(
-            wanted,
-            query.get("wait", 0),
-            query["until"],
-            lambda found: JsonResponse(delivery_json(found)),
-        )
+        return long_poll.respond(wanted, query.get("wait", 0), query["until"], _render)
+
+
+def _render(found: delivery.Delivery) -> HttpResponse:
+    return JsonResponse(delivery_json(found))
 
 
 urlpatterns = routes(

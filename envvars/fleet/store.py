@@ -138,6 +138,7 @@ def read(
 
 def _split(row: Sequence[Any], cuts: Sequence[datetime]) -> Iterator[Cohort]:
     name, standing, late, heard_since = row
+    nobody: dict[str, Any]
     nobody = {"id": "", "container": "", "hostname": "", "pid": 0, "started_at": _EPOCH}
     later, until = 0, None
     # The latest first, which is where those that started late are.

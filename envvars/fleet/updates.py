@@ -1,13 +1,14 @@
 """A report's body, checked and turned into what the store takes.
 
-The serializers' own fields judge each value, but a container's workers mostly say the same, so a
-part is judged only where it differs from the one before.
+The serializers' own fields judge each value. A container's workers mostly say the same, as do a
+fleet's containers, so a part that has just been judged is not judged again.
 """
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rest_framework.exceptions import ValidationError
@@ -16,6 +17,7 @@ from rest_framework.fields import Field, empty
 from applications.errors import Invalid
 from envvars.fleet.instance import position_of
 from envvars.fleet.report_fields import InstanceReportSerializer, KnownSerializer, ReportsSerializer
+from runtime_watcher.protocol import VERSION
 from runtime_watcher.protocol.briefs import IDENTITY, READS, STANDING, without_defaults
 from runtime_watcher.protocol.reports import MAX_INSTANCES_PER_REPORT, RUNNING
 
@@ -25,6 +27,7 @@ _FIELDS: dict[str, Field[Any, Any, Any, Any]] = {
     **ReportsSerializer().fields,
 }
 _SHARED = tuple(name for name in IDENTITY if name != "pid")
+_MOST_REMEMBERED_BYTES = 4096
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -60,7 +63,8 @@ class Report:
 def read(body: object) -> Report:
     """Raises Invalid. Unknown fields are ignored, so a newer watcher can report here."""
     body = _object(body, "body")
-    _checked(body, ["version"], "")
+    if body.get("version", VERSION) != VERSION:
+        _checked(body, ["version"], "")
     reader = _Reader(Report(wants_receipts="known" in body))
     for index, entry in enumerate(_list(body.get("instances"), "instances")):
         reader.take_whole(entry, f"instances.{index}.")
@@ -69,21 +73,27 @@ def read(body: object) -> Report:
     return reader.report
 
 
+class _Part(NamedTuple):
+    fields: Mapping[str, Any]
+    name: str
+    text: str
+
+
 class _Reader:
     def __init__(self, report: Report) -> None:
         self.report = report
         self._size = 0
-        self._last: dict[Sequence[str], tuple[list[Any], dict[str, Any], str]] = {}
+        self._last: dict[tuple[str, ...], tuple[list[Any], _Part]] = {}
 
     def take_whole(self, entry: object, path: str) -> None:
         entry = _object(entry, path)
         own = _checked(entry, ("id", "pid", "age"), path)
-        shared, _ = self._part(entry, _SHARED, path)
+        shared = self._part(entry, _SHARED, path).fields
         update = Update(
             [own["id"]],
             "",
-            self._part(entry, STANDING, path)[1],
-            self._part(entry, READS, path)[1],
+            self._keep(self._part(entry, STANDING, path)),
+            self._keep(self._part(entry, READS, path)),
             _encode({**shared, "pid": own["pid"]}),
             position_of(shared["hostname"], own["pid"], own["id"]),
             round(1000 * own.get("age", 0)),
@@ -92,14 +102,17 @@ class _Reader:
 
     def take_known(self, entry: object, path: str) -> None:
         entry = _object(entry, path)
-        own = _checked(entry, ("ids", "receipt"), path)
+        own = _checked(entry, ("ids",), path)
+        receipt = entry.get("receipt")
+        if not (isinstance(receipt, str) and receipt and receipt.isascii()):
+            raise Invalid({f"{path}receipt": "give one that this server answered with"})
         cohort, reads = (
-            self._part(_object(entry[part], path + part), names, f"{path}{part}.")[1]
+            self._keep(self._part(_object(entry[part], path + part), names, f"{path}{part}."))
             if part in entry
             else ""
             for part, names in (("standing", STANDING), ("reads", READS))
         )
-        self._add(Update(own["ids"], own["receipt"], cohort, reads))
+        self._add(Update(own["ids"], receipt, cohort, reads))
 
     def _add(self, update: Update) -> None:
         self._size += len(update.ids)
@@ -107,24 +120,30 @@ class _Reader:
             raise Invalid({"known": f"a report has at most {MAX_INSTANCES_PER_REPORT} instances"})
         self.report.updates.append(update)
 
-    def _part(
-        self, entry: Mapping[str, Any], names: Sequence[str], path: str
-    ) -> tuple[dict[str, Any], str]:
-        """Its fields, and its name if it is kept by one."""
+    def _part(self, entry: Mapping[str, Any], names: tuple[str, ...], path: str) -> _Part:
         given = [entry.get(name, empty) for name in names]
         if names not in self._last or self._last[names][0] != given:
-            part = without_defaults(_checked(without_defaults(entry, names), names, path), names)
-            self._last[names] = given, part, "" if names is _SHARED else self._keep(part)
-        return self._last[names][1:]
+            text = _encode(without_defaults(entry, names))
+            judge = _judge_again if len(text) <= _MOST_REMEMBERED_BYTES else _judge
+            self._last[names] = given, judge(text, names, path)
+        return self._last[names][1]
 
-    def _keep(self, part: Mapping[str, Any]) -> str:
-        text = _encode(part)
-        name = hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
-        if "revision" in part:
-            # So that the store's scripts need not parse a standing.
-            name = f"{part.get('state', RUNNING)}:{part['revision']}:{name}"
-        self.report.texts[name] = text
-        return name
+    def _keep(self, part: _Part) -> str:
+        self.report.texts[part.name] = part.text
+        return part.name
+
+
+def _judge(given: str, names: tuple[str, ...], path: str) -> _Part:
+    part = without_defaults(_checked(json.loads(given), names, path), names)
+    text = _encode(part)
+    name = hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+    if names is STANDING:
+        # So that the store's scripts need not parse a standing.
+        name = f"{part.get('state', RUNNING)}:{part['revision']}:{name}"
+    return _Part(part, name, text)
+
+
+_judge_again = lru_cache(maxsize=256)(_judge)
 
 
 def _checked(entry: Mapping[str, Any], names: Sequence[str], path: str) -> dict[str, Any]:

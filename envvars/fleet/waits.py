@@ -113,12 +113,19 @@ def _look(waiters: Sequence[Waiter]) -> dict[Waiter, HttpResponse]:
     alike = defaultdict(list)
     for waiter in waiters:
         alike[waiter.wanted].append(waiter)
-    answers = {}
+    answers: dict[Waiter, HttpResponse] = {}
     for wanted, group in alike.items():
         if _ready(group, deliveries.check(wanted, most=0)):
             delivery = deliveries.check(wanted)
-            answers |= {waiter: waiter.render(delivery) for waiter in _ready(group, delivery)}
+            ready = _ready(group, delivery)
+            rendered = {render: render(delivery) for render in {each.render for each in ready}}
+            answers |= {waiter: _copy(rendered[waiter.render]) for waiter in ready}
     return answers
+
+
+def _copy(answer: HttpResponse) -> HttpResponse:
+    """Each request adds headers of its own."""
+    return HttpResponse(answer.content, answer["Content-Type"], answer.status_code)
 
 
 def _ready(waiters: Sequence[Waiter], delivery: Delivery) -> list[Waiter]:

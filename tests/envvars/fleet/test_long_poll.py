@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pytest
 import redis
 from django.conf import settings
+from django.http import HttpResponse
 
 from envvars.fleet import delivery, store, waits
 from envvars.models import Revision
@@ -78,7 +79,11 @@ def test_wait_is_woken_by_a_report_and_looks_only_then(shop, editor, report, mon
         listening = asyncio.create_task(room.listen())
         waiters = [
             waits.Waiter(
-                wanted, "delivered", math.inf, lambda found: found.state, loop.create_future()
+                wanted,
+                "delivered",
+                math.inf,
+                lambda found: HttpResponse(found.state),
+                loop.create_future(),
             )
             for _ in range(200)
         ]
@@ -90,7 +95,7 @@ def test_wait_is_woken_by_a_report_and_looks_only_then(shop, editor, report, mon
         await asyncio.to_thread(report, 1, 1)
         answers = await asyncio.gather(*(waiter.answer for waiter in waiters))
         listening.cancel()
-        return set(answers)
+        return {answer.text for answer in answers}
 
     assert asyncio.run(asyncio.wait_for(scenario(), TIMEOUT)) == {"delivered"}
     assert [look.state for look in looks] == ["pending", "delivered", "delivered"]

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import http.server
 import socket
 import socketserver
 import sys
@@ -118,3 +119,26 @@ def test_srv_url_while_dns_is_down_is_an_outage(published, mongod, serve, watch,
     assert program.get("GREETING") == "hello"
     resolver.up = True
     program.wait_to_have("GREETING", "during the outage")
+
+
+def test_reports_share_a_connection_and_outlast_its_being_closed():
+    ports = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            ports.append(self.client_address[1])
+            self.send_response(204)
+            self.end_headers()
+            self.close_connection = len(ports) % 2 == 0
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        client = api.Api(Settings("shop", url=f"http://127.0.0.1:{server.server_port}", token="t"))
+        for _ in range(4):
+            client.post("reports/", {}, 30)
+        server.shutdown()
+
+    assert ports[0] == ports[1] != ports[2] == ports[3]
