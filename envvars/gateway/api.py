@@ -9,16 +9,16 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.request import Request
 
-from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import NotFound, Unavailable
 from applications.models import Application, User
-from envvars.gateway import frames
+from envvars.gateway import admission, frames
 from envvars.gateway.hub import hub
 from envvars.gateway.listener import Grant, Listener
 from envvars.gateway.stream_audit import StreamAudit
 from envvars.signin.sessions import row_key
 from envvars.web.api import problems
+from envvars.web.api.authentication import LoginAuthentication
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.handover import Exchange, hand_over
 from runtime_watcher.protocol import patches
@@ -32,6 +32,11 @@ _PATCHES = OpenApiParameter(
 
 class StreamViewSet(ViewSet):
     pagination_class = None
+
+    def perform_authentication(self, request: Request) -> None:
+        # Not `authentication_classes`, where the schema would take it for another kind of token.
+        request.authenticators = admission.SharedBearerAuthentication(), LoginAuthentication()
+        super().perform_authentication(request)
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         # No renderer is used, so none need match `Accept: text/event-stream`.
@@ -49,7 +54,7 @@ class StreamViewSet(ViewSet):
         `interrupted` says that the last snapshot may be out of date, until the next.
         `closed` is the last event, and its `reason` is `denied`, `gone`, `expired` or `shutdown`.
         """
-        application = self.application(Permission.REVEAL)
+        application = admission.authorize(request, self.actor, app_id)
         if application.is_group:
             raise NotFound(f"{app_id} is a group. Follow an application that it is attached to.")
         if application.archived_at:

@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 _AWAIT_MILLISECONDS = 1000
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
+# Between two reads in a row. Else a storm of newcomers would keep the process busy with reading.
+_GATHER_SECONDS = 0.05
 
 _FOLLOWED = [COLLECTION, *rights.COLLECTIONS]
 _PIPELINE: list[Document] = [
@@ -169,6 +171,8 @@ class ChangeStream:
                 raise
             finally:
                 done.set()
+            if self._work.is_set():
+                await asyncio.sleep(_GATHER_SECONDS)
 
     async def _read(self, channels: Collection[Channel]) -> None:
         """Read as of one known moment, so that events can be put before or after it."""

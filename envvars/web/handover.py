@@ -5,17 +5,20 @@ on every other route.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 R = TypeVar("R", bound=HttpResponseBase)
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+# In a request's scope: when it began to wait for a thread, by the monotonic clock.
+ARRIVED = "hyac.arrived"
 _ATTRIBUTE = "hyac_continuation"
 
 
@@ -65,3 +68,8 @@ def hand_over(response: R, continuation: Continuation) -> R:
 
 def continuation_of(response: HttpResponseBase) -> Continuation | None:
     return getattr(response, _ATTRIBUTE, None)
+
+
+def arrival_of(request: HttpRequest) -> float:
+    """Now, for a request of Django's test client."""
+    return float(getattr(request, "scope", {}).get(ARRIVED, time.monotonic()))

@@ -19,7 +19,7 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from applications.request_id import REQUEST_ID
-from envvars.web.handover import Exchange, Receive, Send, continuation_of
+from envvars.web.handover import ARRIVED, Exchange, Receive, Send, continuation_of
 from hyac_site.serving.lanes import Lanes
 from hyac_site.serving.request_log import Entry
 from runtime_watcher.protocol.reports import ANSWER_SECONDS
@@ -37,6 +37,7 @@ class Bridge:
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         REQUEST_ID.set(uuid.uuid4().hex)
         entry = Entry(scope, time.monotonic())
+        scope[ARRIVED] = entry.started
         body = await read_body(scope, receive)
         if body is None:
             await send({"type": "http.response.start", "status": 408, "headers": []})

@@ -12,6 +12,7 @@ from applications.models import AuditEntry, Token, User
 from envvars.gateway import rights
 from envvars.gateway.change_stream import ChangeStream
 from envvars.gateway.listener import Grant, Listener
+from envvars.offboarding.service import offboard
 from envvars.writing import lifecycle
 from tests.support.waiting import wait_until
 
@@ -133,6 +134,7 @@ def test_no_write_after_a_revocation_reaches_the_stream(root, shop, person, app_
             person("cy", shop="editor"),
             lambda: User.objects.filter(username="cy").update(is_active=False),
         ),
+        (app_token("read", maker=person("dee", shop="owner")), lambda: offboard(root.actor, "dee")),
     ]
     for number, (caller, revoke) in enumerate(ways):
         stream = listen(caller)
