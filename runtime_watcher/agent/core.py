@@ -110,6 +110,7 @@ class Agent:
             environ.install(message["tracking"])
             self.variables.adopt(message["inherited"], message["overridden"])
             self.report.judge.assumed = message.get("assume", {})
+            self.report.judge.built_in.update(message["built_in"])
             self.report.forget_what_was_sent()
             self.open_link = link
             link.send({"type": "capable", "atomic": environ.is_atomic()})
@@ -190,4 +191,5 @@ def attach_to_supervisor() -> None:
         agent.attach(ATTACH_SECONDS)
     except OSError as error:
         native.warn(f"process {os.getpid()} starts with the values that it inherited: {error}")
+        agent.report.judge.came_late = True
     agent.follow()

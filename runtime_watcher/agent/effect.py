@@ -49,6 +49,10 @@ class Judge:
         self.callbacks: Callbacks | None = None
         # The user's own verdicts.
         self.assumed: Mapping[str, str] = {}
+        # Whether the program began without us, and so may have read any key unseen.
+        self.came_late = False
+        # For a key that was used before Python started: the value that was used, and where.
+        self.built_in: dict[str, tuple[str | None, str]] = {}
         # For a name that connections may be made with: when it changed, and those open then.
         self._earlier: dict[bytes, tuple[float, Connections]] = {}
 
@@ -90,6 +94,10 @@ class Judge:
         for name in self._variables.changed:
             key = name.decode()
             found[key] = list(self._about_change(name, kept))
+        for key, (value, place) in self.built_in.items():
+            if self._variables.current.get(key) != value and not self._is_excused(key):
+                early = Doubt(STALE, "it was used before Python started", place)
+                found.setdefault(key, []).append(early)
         for key in self._variables.overridden():
             if self.assumed.get(key) != IN_USE:
                 line = environ.written_at.get(key.encode(), "")
@@ -101,12 +109,16 @@ class Judge:
             doubts.append(Doubt(FAILED if failed else PENDING, "a callback is running", line))
         return {key: max(found[key], key=_badness) for key in sorted(found) if found[key]}
 
+    def _is_excused(self, key: str) -> bool:
+        covered = bool(self.callbacks and self.callbacks.covers(key))
+        return covered or self.assumed.get(key) == IN_USE
+
     def _about_change(self, name: bytes, kept: list[copies.Copy]) -> Iterator[Doubt]:
         key, value = name.decode(), environ.data().get(name)
-        assumed, differs = self.assumed.get(key), self._variables.changed[name] != value
-        if assumed == STALE and differs:
+        differs = self._variables.changed[name] != value
+        if self.assumed.get(key) == STALE and differs:
             yield Doubt(STALE, "it is declared to need a restart")
-        if assumed == IN_USE or (self.callbacks and self.callbacks.covers(key)):
+        if self._is_excused(key):
             return
         for site in list(reads.sites.get(name, {}).values()):
             if site.got_other_than(value):
@@ -123,6 +135,8 @@ class Judge:
             yield Doubt(STALE, "C code reads it once", _C_CODE)
         elif not reads.tracking:
             yield Doubt(UNKNOWN, "read tracking is turned off")
+        elif self.came_late:
+            yield Doubt(UNKNOWN, "the process started before it could reach its watcher")
         elif name in self._variables.there_before:
             yield Doubt(UNKNOWN, "it may have been read before start()")
 
@@ -147,7 +161,7 @@ class Judge:
 
     def _names_read(self, kept: list[copies.Copy], stale: list[str]) -> Message:
         keys = self._variables.current.keys()
-        followed = self.callbacks.followed() if self.callbacks else set()
+        followed = {*self.built_in, *(self.callbacks.followed() if self.callbacks else ())}
         read = {
             key
             for key in keys
@@ -156,6 +170,7 @@ class Judge:
         unsure = any(not (copy.names_only or copy.only_proxies) for copy in kept)
         unsure = (
             unsure
+            or self.came_late
             or reads.EVERY_NAME in reads.sites
             or bool(self.callbacks and self.callbacks.follows_all())
         )

@@ -53,6 +53,7 @@ class Replacer:
         self._step = ""
         self._news = asyncio.Event()
         service.agents.generation_of = command.generation_of
+        service.health.is_starting = self._is_starting
         self._instances.command_pid = command.pid
         self._instances.review = self._review
         self._instances.listeners.append(self._news.set)
@@ -77,6 +78,11 @@ class Replacer:
         self._may_yet_attach = False
         self._instances.on_change()
 
+    def _is_starting(self) -> bool:
+        """The first generation has no trial, and gets as long to load as the later ones."""
+        is_young = self._command.current.age < self._options.ready_timeout
+        return is_young and any(each.importing for each in self._serving())
+
     def _pass_on(self) -> None:
         self._may_yet_attach = False
         if self._options.mode == AUTO and not self._options.preflight_command:
@@ -100,7 +106,8 @@ class Replacer:
         return is_behind or any(stray.long_lived for stray in self._strays())
 
     def _strays(self) -> list[Stray]:
-        generation, attached = self._command.current, {each.pid for each in self._serving()}
+        generation = self._command.current
+        attached = {each.pid: each.has(generation.holding.target) for each in self._serving()}
         return generation.holding.strays(lambda: self._command.members(generation), attached)
 
     async def _bring_the_latest(self) -> _Outcome:
@@ -161,7 +168,7 @@ class Replacer:
         self._step, began = "the change is being taken up in place", monotonic()
         while monotonic() - began < self._options.ready_timeout:
             serving = self._serving()
-            current = [each for each in serving if _holds(each, holding.target)]
+            current = [each for each in serving if each.has(holding.target)]
             late = monotonic() - began > _CATCH_UP_SECONDS
             if any(map(self._is_behind, serving if late else current)):
                 return False
@@ -260,11 +267,6 @@ class Replacer:
 class _Refused(Exception):
     def __init__(self, target: Target, cause: NotTaken) -> None:
         self.target, self.cause = target, cause
-
-
-def _holds(instance: Instance, target: Target) -> bool:
-    held = [instance.progress.get(name) for name in ("epoch", "revision", "rollout")]
-    return held == [target.epoch, target.revision, target.rollout]
 
 
 def _is_busy(instance: Instance) -> bool:

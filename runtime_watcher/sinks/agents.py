@@ -12,10 +12,13 @@ from typing import TYPE_CHECKING, cast
 from runtime_watcher.agent.link import Address, encode, take_messages
 from runtime_watcher.errors import WatcherError
 from runtime_watcher.reconciler import Target
+from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.built_in import BuiltIn, in_what_was_given
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.generation import Generation
 from runtime_watcher.supervisor.instances import Instance, Instances
+from runtime_watcher.supervisor.options import Options
 from runtime_watcher.supervisor.reporter import Reporter
 from runtime_watcher.supervisor.writer import Writer
 
@@ -40,14 +43,16 @@ class Agents:
         instances: Instances,
         reporter: Reporter,
         writer: Writer,
-        assume: Mapping[str, str],
+        options: Options,
     ) -> None:
         self.feed = feed
         self.environment = environment
         self.instances = instances
         self.reporter = reporter
         self.writer = writer
-        self.assume = assume
+        self.options = options
+        # That of the command, where it has only one generation.
+        self.built_in: BuiltIn = {}
         # Set where generations replace each other. Each then has a target of its own.
         self.generation_of: Callable[[int], Generation | None] = lambda pid: None
         self.on_welcome: Callable[[Peer], None] = lambda peer: None
@@ -173,13 +178,19 @@ class Peer(asyncio.Protocol):
         pid, environ = hello["pid"], hello["environ"]
         generation = agents.generation_of(pid)
         self.instance = agents.instances.attach(pid, hello["age"], hello["main"], generation)
+        inherited = agents.environment.originals(environ)
         overridden = agents.environment.overridden(environ)
+        arguments = [a for a in linux.arguments_of(pid)[1:] if a not in agents.options.command]
         welcome = {
             "type": "welcome",
-            "inherited": agents.environment.originals(environ),
+            "inherited": inherited,
             "overridden": overridden,
             "tracking": agents.feed.settings.track_reads,
-            "assume": agents.assume,
+            "assume": agents.options.assume,
+            "built_in": {
+                **in_what_was_given(environ, inherited, overridden, arguments),
+                **(generation.holding.built_in if generation else agents.built_in),
+            },
         }
         self.send(welcome)
         agents.on_welcome(self)

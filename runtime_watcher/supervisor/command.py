@@ -10,7 +10,7 @@ from pathlib import Path
 from time import monotonic
 
 from runtime_watcher.reconciler import Target
-from runtime_watcher.supervisor import linux, terminal
+from runtime_watcher.supervisor import built_in, linux, terminal
 from runtime_watcher.supervisor.children import Children, send_signal
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.generation import LEAVING, SERVING, Generation
@@ -61,8 +61,9 @@ class Command:
         environ = {**self._environment.for_command(target.variables), **(extra or {})}
         if self._options.replaces:
             environ[b"NODE_OPTIONS"] = _with_preload(environ.get(b"NODE_OPTIONS", b""))
+        used = built_in.in_scripts(self._options.command, target.variables)
         child = self._children.spawn(self._options.command, environ, sockets=sockets)
-        generation = Generation(child, Holding(target, self._options.assume))
+        generation = Generation(child, Holding(target, self._options.assume, used))
         self.generations.append(generation)
         child.exited.add_done_callback(lambda _: self._exited(generation))
         terminal.offer(child.pid)

@@ -26,6 +26,8 @@ class Health:
         self._variables: Mapping[str, str] | None = None
         self._task: asyncio.Task[None] | None = None
         self.on_change: Callable[[], None] = lambda: None
+        # While this is so, a check that fails says nothing.
+        self.is_starting: Callable[[], bool] = lambda: False
         self.verdict: bool | None = None
         # What went wrong with the last check that failed.
         self.problem = ""
@@ -73,8 +75,9 @@ class Health:
         while True:
             settled = self.verdict is not None and (failures == 0 or self.verdict is False)
             await asyncio.sleep(self._options.health_interval if settled else self.retry_seconds)
+            too_early = self.verdict is None and self.is_starting()
             problem = await self.check(self._options.health_command, variables)
-            failures = failures + 1 if problem else 0
+            failures = failures + 1 if problem and not too_early else 0
             if not problem:
                 self._set(True)
             elif failures == self._options.health_failures:

@@ -10,10 +10,11 @@ from time import monotonic
 from runtime_watcher.protocol.reports import IN_USE
 from runtime_watcher.reconciler import Target
 from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.built_in import BuiltIn
 
 LONG_LIVED_SECONDS = 2.0
-# By then the attached processes have a change, and pass it to the children that they start.
-_SPREAD_SECONDS = 0.1
+# A process's start is known only this well.
+_TICK_SECONDS = 0.1
 # With a child, these do nothing but wait for it.
 _WAITERS = frozenset(
     "sh ash dash bash ksh zsh busybox tini tini-static dumb-init catatonit".split()
@@ -46,13 +47,14 @@ class Stray:
 class Holding:
     started_with: Target
     assume: Mapping[str, str]
+    # What the command's scripts took of `started_with`.
+    built_in: BuiltIn = field(default_factory=dict)
     target: Target = field(init=False)
     # Every key that has had another value since the start.
     changed: set[str] = field(default_factory=set)
-    # Keys whose first value was built into another variable or an argument, out of our sight.
-    built_in: set[str] = field(default_factory=set)
     _first_change: float = math.inf
-    _last_change: float = math.inf
+    # Since when the attached processes are known to have the last change, and so pass it on.
+    _spread: float = math.inf
     # Once every process has the change, so will those that they start.
     _all_reached: bool = True
 
@@ -62,9 +64,8 @@ class Holding:
     def hold(self, target: Target) -> None:
         if keys := differing(self.target.variables, target.variables):
             self.changed |= keys
-            self._last_change = monotonic()
-            self._first_change = min(self._first_change, self._last_change)
-            self._all_reached = False
+            self._first_change = min(self._first_change, monotonic())
+            self._spread, self._all_reached = math.inf, False
         self.target = target
 
     def unlike_the_start(self, target: Target) -> set[str]:
@@ -72,24 +73,29 @@ class Holding:
         return self.unless_assumed(differing(self.started_with.variables, target.variables))
 
     def strays(
-        self, find: Callable[[], list[linux.Process]], attached: Collection[int]
+        self, find: Callable[[], list[linux.Process]], attached: Mapping[int, bool]
     ) -> list[Stray]:
-        """`find` lists the family, parents first. It is called only if there can be a stray."""
+        """`attached` says of each pid whether it has the target.
+
+        `find` lists the family, parents first. It is called only if there can be a stray.
+        """
         if self._all_reached:
             return []
+        if caught_up := all(attached.values()):
+            self._spread = min(self._spread, monotonic())
         family = [each for each in find() if not each.ended]
         reached, found = set(attached), []
         for process in family:
-            is_new = process.started > self._last_change + _SPREAD_SECONDS
+            is_new = process.started > self._spread
             if process.pid in attached or (is_new and process.parent in reached):
                 reached.add(process.pid)
             elif not only_waits(process, family) and (keys := self._lacking(process)):
                 found.append(Stray(process, keys))
-        self._all_reached = bool(family) and all(each.pid in reached for each in family)
+        self._all_reached = caught_up and bool(family) and all(p.pid in reached for p in family)
         return found
 
     def _lacking(self, process: linux.Process) -> set[str]:
-        if process.started < self._first_change - _SPREAD_SECONDS:
+        if process.started < self._first_change - _TICK_SECONDS:
             return self.unlike_the_start(self.target)
         has, wanted = linux.environment_of(process.pid), self.target.variables
         return self.unless_assumed({key for key in self.changed if has.get(key) != wanted.get(key)})

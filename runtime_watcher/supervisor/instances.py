@@ -57,6 +57,10 @@ class Instance:
     def listed(self) -> bool:
         return bool(self.progress) and (self.generation is None or self.generation.has_served)
 
+    def has(self, target: Target) -> bool:
+        held = [self.progress.get(name) for name in ("epoch", "revision", "rollout")]
+        return held == [target.epoch, target.revision, target.rollout]
+
 
 class Instances:
     def __init__(self, options: Options) -> None:

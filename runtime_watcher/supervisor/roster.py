@@ -44,7 +44,9 @@ class Roster:
     def _review(self) -> None:
         holding, attached = self._holding, self._instances.attached()
         pids = {each.pid for each in attached}
-        strays = holding.strays(self._find, pids) if attached else []
+        # One that has yet to say what it holds is not listed, so it must count as a stray.
+        heard = {each.pid: each.has(holding.target) for each in attached if each.progress}
+        strays = holding.strays(self._find, heard) if attached else []
         found = about_strays(strays)
         for instance in attached:
             instance.verdict = unless_worse(instance.progress, found)
@@ -53,6 +55,7 @@ class Roster:
             stray.process.pid: about_strays([stray])
             for stray in strays
             if stray.process.forked and stray.process.parent in pids
+            if stray.process.pid not in pids
         }
         if self._instances.command_pid and not attached and (self.deserted or holding.changed):
             silent[self._instances.command_pid] = self._about_the_command()

@@ -50,7 +50,7 @@ class Service:
         self.reporter = Reporter(self.feed, self.instances, self.health, options)
         self.writer = Writer(self.feed)
         self.agents = Agents(
-            self.feed, self.environment, self.instances, self.reporter, self.writer, options.assume
+            self.feed, self.environment, self.instances, self.reporter, self.writer, options
         )
         self._tasks: list[asyncio.Task[None]] = []
         self._status_failing = False

@@ -83,7 +83,7 @@ def test_worker_that_dies_of_a_change_is_started_with_the_last_good_values(scrip
     [report] = scripted.wait_for_effect("failed")
 
     assert (report["revision"], report["offered_revision"]) == (2, 3)
-    assert process.stdout[-3:] == ["finished good", "started crash", "started good"]
+    wait_until(lambda: process.stdout[-3:] == ["finished good", "started crash", "started good"])
     pid_after(scripted, GREETING="mended")
     assert process.stdout[-1] == "started mended"
 
@@ -111,6 +111,19 @@ def test_change_in_place_that_fails_the_health_command_is_taken_back(scripted, p
     assert process.get("MOOD") is None
 
 
+def test_first_generation_is_not_unhealthy_while_it_imports(scripted, watch, tmp_path):
+    (tmp_path / "slow.py").write_text("input(); open('up', 'w').close()")
+    health = ["--health-command", "echo >>checks; test -e up", "--health-interval=0.1"]
+    program = [sys.executable, "-c", "import slow; input()"]
+    process = watch(scripted, *AUTO, *health, "--health-failures=9", "--", *program, cwd=tmp_path)
+    wait_until(lambda: (tmp_path / "checks").stat().st_size > 12, ignore=FileNotFoundError)
+
+    process.write_line("")
+
+    scripted.wait_for_effect("in_use")
+    assert "failed" not in {report["effect"] for report in scripted.reports}
+
+
 def test_launcher_with_a_long_lived_child_in_another_language_is_replaced(scripted, start):
     process = start(
         "--", sys.executable, "-c", "import subprocess; subprocess.run(['sleep', '600'])"
@@ -124,14 +137,15 @@ def test_launcher_with_a_long_lived_child_in_another_language_is_replaced(script
 def test_script_that_goes_on_with_its_old_values_after_a_change_in_place_is_replaced(
     scripted, watch
 ):
-    first_step = f'[ "$MOOD" ] || {sys.executable} -c "print(\'waiting\'); input()"'
-    process = watch(scripted, *AUTO, "--", "sh", "-c", f'{first_step}; echo "is $MOOD"; exec cat')
+    first_step = f"printenv MOOD || {sys.executable} -c \"print('waiting'); input()\""
+    script = f"{first_step}; echo is `printenv MOOD`; exec cat"
+    process = watch(scripted, *AUTO, "--", "sh", "-c", script)
     process.wait_for("waiting")
     scripted.wait_for_effect("in_use")
     pid_after(scripted, MOOD="calm")
 
     process.write_line("go on")
 
-    process.wait_for("^is $")
+    process.wait_for("^is$")
     process.wait_for("^is calm")
     scripted.wait_for_effect("in_use")
