@@ -8,7 +8,8 @@ instances that the answer names.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 
 from django.utils import timezone
 
@@ -17,7 +18,7 @@ from applications.models import Application
 from applications.mongo import database
 from envvars.fleet import effects, instances, store
 from envvars.fleet.effects import Finding, Use
-from envvars.fleet.instance import EXPIRY, Cohort, Instance
+from envvars.fleet.instance import EXPIRY, Cohort, Instance, size
 from envvars.models import Head, Revision
 from runtime_watcher.protocol.reports import CRASHED, EFFECTS, EXITED, IN_USE, RUNNING
 
@@ -32,6 +33,9 @@ AT_WRITE, LIVE, STILL_RUNNING = "write", "live", "running"
 # In a delivery's lists, and in its sentence.
 MOST_NAMED = 500
 _MOST_IN_DETAIL = 5
+# An instance that was silent before a write may be dead, or only cut off from us. For this long,
+# which is what Kubernetes gives an unreachable node, it is taken to be running.
+_PRESUMED_RUNNING = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class Expectation:
     revision: int
     keys: frozenset[str]
     moment: datetime
+    written_at: datetime
     who: str = AT_WRITE
+    # Whether an instance that is stale only in other keys counts as in use.
+    only_these: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ def expect(
 ) -> Expectation:
     """For a caller that has checked that the actor may view the application.
 
-    `keys` are judged beside those that the revision changed.
+    If `keys` are given, only they and those that the revision changed need be in use.
     """
     refuse_group(application)
     head = database.find_one(Head, {"_id": application.pk})
@@ -89,10 +96,11 @@ def expect(
         raise NotFound(f"There is no revision {number}.")
     query = {"application_id": application.pk, "number": number}
     revision = next(database.find(Revision, query, projection=["time", "keys"], limit=-1), None)
-    moment = revision.time if revision and who != LIVE else timezone.now()
-    keys = keys.union(revision.keys if revision else ())
+    written_at = revision.time if revision else timezone.now()
+    moment = timezone.now() if who == LIVE else written_at
+    judged = keys.union(revision.keys if revision else ())
     # The head's epoch, not the revision's: after a restore, instances report the new one.
-    return Expectation(application, head.epoch, number, keys, moment, who)
+    return Expectation(application, head.epoch, number, judged, moment, written_at, who, bool(keys))
 
 
 def refuse_group(application: Application) -> None:
@@ -177,7 +185,7 @@ def _judge(wanted: Expectation, heard: Sequence[Cohort], now: datetime, most: in
         wanted.epoch,
         wanted.revision,
         settled=not missing,
-        use=_use(wanted, [each for each in present if each.like.state != EXITED], now, most),
+        use=_use_with_the_lost(wanted, [c for c in present if c.like.state != EXITED], now, most),
         expected=total,
         applied=total - missing,
         behind=behind,
@@ -186,12 +194,39 @@ def _judge(wanted: Expectation, heard: Sequence[Cohort], now: datetime, most: in
     )
 
 
+def _use_with_the_lost(
+    wanted: Expectation, cohorts: Sequence[Cohort], now: datetime, most: int
+) -> Use:
+    """A watcher that has lost its token or its network keeps its values, and says nothing."""
+    use = _use(wanted, cohorts, now, most)
+    if not use.proven:
+        return use
+    cut = min(wanted.written_at - EXPIRY, now - _PRESUMED_RUNNING)
+    [(_, heard)] = store.read([wanted.application.pk], now - store.RETENTION, cut, now)
+    silent = [each for each in heard if each.like.is_silent(now)]
+    lost = [each for each in silent if _find(wanted, now, each.like).effect != IN_USE]
+    if lately := [each for each in lost if each.like.reported_at >= cut]:
+        return _use(wanted, [*cohorts, *lately], now, most)
+    if not lost:
+        return use
+    note = (
+        f"{size(lost)} more fell silent earlier and are taken to have ended. "
+        "If one still runs, it has the old values: see the Instances tab."
+    )
+    return replace(use, detail=f"{use.detail} {note}")
+
+
+def _find(wanted: Expectation, now: datetime, instance: Instance) -> Finding:
+    keys = wanted.keys
+    # A check, or a write that changed nothing, is not about one revision's keys.
+    if wanted.who != AT_WRITE and not wanted.only_these:
+        keys = keys.union(instance.refused)
+    return effects.find(instance, wanted.epoch, wanted.revision, now, keys, wanted.only_these)
+
+
 def _use(wanted: Expectation, cohorts: Sequence[Cohort], now: datetime, most: int) -> Use:
     """A process that started after the write counts here too: it may be a replacement."""
-
-    def find(instance: Instance) -> Finding:
-        return effects.find(instance, wanted.epoch, wanted.revision, now, wanted.keys)
-
+    find = partial(_find, wanted, now)
     judged = [(find(each.like), each) for each in cohorts]
     judged.sort(key=lambda pair: -EFFECTS.index(pair[0].effect))
     in_the_way = [(finding, each) for finding, each in judged if finding.effect != IN_USE]

@@ -62,15 +62,20 @@ class Use:
 
 
 def find(
-    instance: Instance, epoch: str, revision: int, now: datetime, keys: frozenset[str] = frozenset()
+    instance: Instance,
+    epoch: str,
+    revision: int,
+    now: datetime,
+    keys: frozenset[str] = frozenset(),
+    only_these: bool = False,
 ) -> Finding:
-    """Only `keys` count, if any are given: those that the revision changed."""
+    """It must have refused none of `keys`. With `only_these`, it may be stale in others."""
     if instance.state == CRASHED:
         return Finding(instance, FAILED, "it crashed")
     held = instance.has(epoch, revision)
     if held and (refused := keys.intersection(instance.refused)):
         return Finding(instance, STALE, f"it refused {', '.join(sorted(refused))}")
-    effect = instance.effect_for(keys)
+    effect = instance.effect_for(keys) if only_these else instance.effect
     if held and effect == IN_USE:
         return Finding(instance, IN_USE)
     if instance.is_silent(now):

@@ -40,8 +40,7 @@ def test_effect_is_listed_and_is_unknown_unless_the_watcher_says_a_word_that_we_
         (1, {"effect": "in_use", "state": "crashed"}, "failed", True),
         (1, {"effect": "pending"}, "pending", False),
         (1, STALE, "stale", True),
-        (1, {"effect": "stale", "effect_keys": ["OTHER"]}, "in_use", True),
-        (1, {"effect": "stale", "effect_keys": ["B"], "health_pending": True}, "pending", False),
+        (1, {"effect": "stale", "effect_keys": ["OTHER"]}, "stale", True),
         (1, {"effect": "stale"}, "stale", True),
         (1, {}, "unknown", True),
     ],
@@ -51,6 +50,34 @@ def test_delivery_has_its_worst_instances_effect(
 ):
     write(), report(1, 1, effect="in_use"), report(2, revision, **fields)
     assert standing(delivery()) == (effect, final)
+
+
+@pytest.mark.parametrize("trouble", [STALE, {"effect": "in_use", "refused": ["A"]}])
+def test_later_revision_does_not_hide_an_earlier_key_from_a_check_or_a_retry(
+    editor, steady, report, trouble
+):
+    editor.write(A="1"), editor.write(OTHER="1"), report(1, 2, **trouble)
+
+    check = editor.get(f"{SHOP}/revisions/2/delivery/?expect=running").json()
+    retry = editor.put(f"{SHOP}/variables/A/?wait=1&until=in_use", {"value": "1"})
+
+    assert (check["state"], check["effect"], retry.status_code) == ("delivered", "stale", 504)
+
+
+@pytest.mark.parametrize("who", ["write", "live", "running"])
+@pytest.mark.parametrize(
+    ("silent", "written", "effect"), [(60, 0, "unknown"), (400, 395, "unknown"), (400, 0, "in_use")]
+)
+def test_instance_that_was_cut_off_is_in_the_way_and_later_still_mentioned(
+    heartbeat, report, write, delivery, who, silent, written, effect
+):
+    heartbeat(440, silent), report(1, 0, ago=silent, effect="in_use"), heartbeat(silent)
+    write(ago=written), report(2, 1, effect="in_use")
+
+    found = delivery(f"?expect={who}")
+
+    said = "1 more fell silent" if effect == "in_use" else "web pid 1 (unknown: it has stopped"
+    assert (found["effect"], said in found["effect_detail"]) == (effect, True)
 
 
 def test_replacement_is_followed_to_its_new_generation(report, write, delivery):
@@ -114,5 +141,10 @@ def test_proof_of_a_key_takes_in_its_templates_and_no_other_key(shop, steady, ed
 
     report(1, 1, effect="stale", effect_keys=["OTHER"])
     assert use_of(shop, ["A"]).proven
+    report(1, 3, effect="stale", effect_keys=["OTHER"], health_pending=True)
+    assert use_of(shop, ["A"]).effect == "pending"
     report(1, 3, effect="stale", effect_keys=["URL"])
+    assert use_of(shop, ["A"]).effect == "stale"
+
+    editor.delete(f"{SHOP}/variables/URL/")
     assert use_of(shop, ["A"]).effect == "stale"
