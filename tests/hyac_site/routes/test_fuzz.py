@@ -38,7 +38,9 @@ def test_no_generated_request_gives_a_server_error(root, owner, editor, person):
                 case.path_parameters = {name: names[name] for name in case.path_parameters or ()}
             answer = case.call(headers={"Authorization": f"Bearer {root.token}"})
             statuses.append(answer.status_code)
-            case.validate_response(answer, checks=[not_a_server_error])
+            # A write that waits for proof gets none here, where no instance runs.
+            if answer.status_code != 504 or answer.json()["code"] != "not-in-use":
+                case.validate_response(answer, checks=[not_a_server_error])
 
         send()
 
