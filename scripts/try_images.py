@@ -37,8 +37,15 @@ class Buildah:
 
     def __init__(self, folder):
         self.folder = folder
-        self.command = ["buildah", "--storage-driver", "vfs"]
-        self.command += ["--root", folder / "images", "--runroot", folder / "run"]
+        self.command = [
+            "buildah",
+            "--storage-driver",
+            "overlay",
+            "--root",
+            folder / "images",
+            "--runroot",
+            folder / "run",
+        ]
 
     def call(self, *arguments):
         return subprocess.check_output([*self.command, *arguments], text=True).strip()
@@ -101,7 +108,8 @@ def start_server(buildah, folder, stack):
         assert set_up.wait(180) == 0, set_up.output
 
     serve = ["python", "-m", "hyac_site.server", "--host", HOST, "--port", port]
-    stack.enter_context(buildah.run("hyac-env", settings, *serve))
+    server = stack.enter_context(buildah.run("hyac-env", settings, *serve))
+    stack.push(lambda failed, *_: failed and print(server.output))
     url = f"http://{HOST}:{port}"
     with httpx.Client(base_url=url, trust_env=False) as http:
         wait_until(lambda: http.get("/health/ready").is_success, ignore=httpx.TransportError)
