@@ -81,6 +81,7 @@ def main():
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hyac-images-")))
         buildah = Buildah(folder)
+        stack.callback(buildah.call, "rm", "--all")
         buildah.make_base()
         dockerfile = ["--file", "deploy/Dockerfile"]
         dockerfile += ["--ignorefile", "deploy/Dockerfile.dockerignore"]
