@@ -36,7 +36,7 @@ def main():
     with systems.services() as running:
         targets = [*against_the_others(running, options), *as_it_grows(running, options)]
         targets.append(all_at_once(running, options.storm))
-    _, untracked, tracked = watcher_cost.result_of(sys.executable, "-c", watcher_cost.GETENV)
+    _, untracked, tracked, _ = watcher_cost.result_of(sys.executable, "-c", watcher_cost.GETENV)
     targets.append(
         ratio("`os.getenv` with read tracking", tracked * 1e9, untracked * 1e9, 1.5, "ns")
     )
