@@ -37,15 +37,8 @@ class Buildah:
 
     def __init__(self, folder):
         self.folder = folder
-        self.command = [
-            "buildah",
-            "--storage-driver",
-            "overlay",
-            "--root",
-            folder / "images",
-            "--runroot",
-            folder / "run",
-        ]
+        self.command = ["buildah", "--root", folder / "images", "--runroot", folder / "run"]
+        self.command += ["--storage-driver=overlay", "--storage-opt=overlay.skip_mount_home=true"]
 
     def call(self, *arguments):
         return subprocess.check_output([*self.command, *arguments], text=True).strip()
