@@ -97,7 +97,7 @@ def advice(instance: Instance, effect: str) -> str:
             "Restart it. To have that done for you, run it under hyac-watch --on-change auto; "
             "or build what uses the key with runtime_watcher.live()."
         )
-    if effect == UNKNOWN and instance.mode in ("signal", "file"):
+    if effect == UNKNOWN and instance.tells_effect and instance.mode in ("signal", "file"):
         return "Give its watcher a health or reload command, whose verdict is then the proof."
     if effect == UNKNOWN:
         return "For proof, run it under an up-to-date hyac-watch with --on-change auto."

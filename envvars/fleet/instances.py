@@ -80,7 +80,7 @@ def live_many(applications: Sequence[Application]) -> dict[str, Fleet]:
 def recent(application: Application) -> Fleet:
     """With those that crashed or fell silent in the last hour, or exited in the last minutes."""
     # The live first, so that one which ends meanwhile is among the others.
-    running = list(store.live(application.pk, timezone.now(), reads=False))
+    running = list(store.live(application.pk, timezone.now()))
     [census] = count([application], store.RETENTION)
     by_id = {each.id: each for each in chain(running, _not_live(census))}
     return Fleet.of(census, sorted(by_id.values(), key=position))

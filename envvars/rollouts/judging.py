@@ -205,9 +205,11 @@ def _untried(step: Step, live: list[Observation]) -> str:
         return f"Waiting for the health command on {checking[0]}."
     if doubted:
         return f"Waiting for {doubted[0].name} to use the change."
-    # All that a watcher of release 0.1 can tell.
-    if all(keys.intersection(observation.report.restart_needed) for observation in live):
-        return "Every canary needs a restart to use the change, so it is still untried."
+    # All that a watcher of release 0.1 can tell. A master that never reads the keys tries nothing.
+    reports = [observation.report for observation in live]
+    readers = [each for each in reports if not keys.isdisjoint(each.read + each.restart_needed)]
+    if readers and all(keys.intersection(report.restart_needed) for report in readers):
+        return "Every canary that reads the change needs a restart, so it is still untried."
     return ""
 
 

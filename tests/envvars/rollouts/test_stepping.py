@@ -26,7 +26,7 @@ class Fleet:
         self.now = timezone.now()
         self.redis_since = self.now - timedelta(hours=1)
         self.labels = {f"c{n}": {"zone": "a" if n < 2 else "b"} for n in range(10)}
-        self.heard, self.mute, self.on_candidate = {}, set(), {}
+        self.heard, self.mute, self.on_candidate, self.on_canary = {}, set(), {}, {}
 
     @property
     def canaries(self):
@@ -57,6 +57,7 @@ class Fleet:
             if name in canaries:
                 changes = {"rollout": rollout, "offered_rollout": rollout, **self.on_candidate}
                 report = replace(report, **changes)
+                report = replace(report, **self.on_canary.get(name, {}))
             self.heard[name] = report, self.now
         seen = [Observation(r, (self.now - at).total_seconds()) for r, at in self.heard.values()]
         return Survey(seen, self.redis_since)
@@ -207,6 +208,15 @@ def test_canaries_that_have_not_tried_the_change_prove_nothing(fleet, start, dou
 
     assert rollout.step == 0
     assert note in rollout.note
+
+
+def test_an_earlier_watchers_master_does_not_vouch_for_its_stale_worker(fleet, start):
+    start(labels={"zone": "a"})
+    fleet.on_canary["c0"] = {"read": ["A"], "restart_needed": ["A"]}
+    assert fleet.run(30).step == 0
+
+    fleet.on_canary["c1"] = {"read": ["A"]}
+    assert fleet.run(20).step == 1
 
 
 def test_the_hold_starts_when_a_slow_replacement_is_in_use(fleet, start):
