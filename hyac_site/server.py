@@ -5,6 +5,8 @@ import asyncio
 import resource
 import socket
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import uvicorn
 from django.conf import settings
@@ -16,15 +18,30 @@ _LAST_REQUEST_SECONDS = 0.25
 # Longer than a container's pause between reports, so that those share a connection.
 _KEEP_ALIVE_SECONDS = 75
 _UNACKNOWLEDGED_MILLISECONDS = 30_000
+_ACCEPTED_AT_ONCE = 16
 
 
 class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # Else a listener whose machine has vanished is written to for a quarter of an hour.
-        if option := getattr(socket, "TCP_USER_TIMEOUT", None):
-            for listening in (each for server in self.servers for each in server.sockets):
+        for listening in [each for server in self.servers for each in server.sockets]:
+            # Else a listener whose machine has vanished is written to for a quarter of an hour.
+            if option := getattr(socket, "TCP_USER_TIMEOUT", None):
                 listening.setsockopt(socket.IPPROTO_TCP, option, _UNACKNOWLEDGED_MILLISECONDS)
+            for _ in range(_ACCEPTED_AT_ONCE - 1):
+                await self._also_accept_on(listening.dup())
+
+    async def _also_accept_on(self, listening: socket.socket) -> None:
+        """libuv accepts one connection for each descriptor in each turn of the loop.
+
+        With only one, a storm would wait in the kernel, where its requests can share no work.
+        """
+        protocol: Any = self.config.http_protocol_class
+        shared = {"server_state": self.server_state, "app_state": self.lifespan.state}
+        server = await asyncio.get_running_loop().create_server(
+            partial(protocol, self.config, **shared), sock=listening, backlog=self.config.backlog
+        )
+        self.servers.append(server)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         from hyac_site.asgi import application

@@ -11,10 +11,6 @@ from django.urls import Resolver404, resolve
 _THREADS = 32
 # For an application's reads, and as many for its writes, which can only take turns anyway.
 _THREADS_FOR_ONE_APPLICATION = 6
-# With this many streams waiting for a thread, later ones first pause together. The loop meanwhile
-# accepts the rest of the storm, and those that wait together share their look-ups.
-_STORM_SIZE = 8
-_STORM_PAUSE_SECONDS = 0.25
 
 
 class Lanes:
@@ -28,7 +24,6 @@ class Lanes:
         }
         self._shares: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore]
         self._shares = WeakValueDictionary()
-        self._streams_waiting = 0
 
     @asynccontextmanager
     async def enter(self, method: str, path: str) -> AsyncIterator[ThreadPoolExecutor]:
@@ -39,14 +34,6 @@ class Lanes:
             route = None
         if not route or "app_id" not in route.kwargs:
             yield self.general
-        elif route.view_name == "stream-list":
-            self._streams_waiting += 1
-            try:
-                if self._streams_waiting > _STORM_SIZE:
-                    await asyncio.sleep(_STORM_PAUSE_SECONDS)
-                yield self._for_watchers[route.view_name]
-            finally:
-                self._streams_waiting -= 1
         elif route.view_name in self._for_watchers:
             yield self._for_watchers[route.view_name]
         else:
