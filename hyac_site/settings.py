@@ -176,6 +176,8 @@ AUTH_PASSWORD_VALIDATORS = [
 SESSION_COOKIE_AGE = 12 * 3600
 # The login form shows a lockout itself, so that no request pays for the middleware of axes.
 SILENCED_SYSTEM_CHECKS = ["axes.W002"]
+# Django looks for its SecurityMiddleware by name, and misses our subclass.
+SILENCED_SYSTEM_CHECKS += ["security.W001"]
 
 # The browser and the network
 

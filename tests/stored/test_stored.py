@@ -90,6 +90,7 @@ def assert_everything_opens(credentials):
         assert ":administrator-value@" in state.vault.open(URL_NAME, rotation.sealed_url)
         assert state.contents.own["PASSWORD"].value == credentials["rotated password"]
         assert operator.get("/api/v1/applications/rotated/rotations/main/runs/1/").json()["events"]
+        assert operator.get(f"{SHOP}/workloads/").json()["results"][0]["key_ids"]
 
     # Revision 1 is sealed under the retired key.
     operator.post(f"{SHOP}/revisions/1/rollback/")

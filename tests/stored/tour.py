@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tests.support.issuer import Issuer
 from tests.support.waiting import wait_until
 
 
@@ -41,6 +42,8 @@ def tour(api, value, receiver):
     post(live, "changes", {"set": {"SECRET": value("proposed")}, "reason": "To review"})
 
     handed_out["rotated password"] = _rotate(api, value("administrator"), post)
+
+    post(shop, "workloads", Issuer().trust())
 
     handed_out["token"] = api.create_token(shop, "write")["token"]
     revoked = api.create_token(shop)

@@ -15,14 +15,17 @@ SLOW_FIXTURES = {
     "start_server",
     "start_stack",
 }
-# These copy databases, build wheels, wait on time-outs or walk through every page.
+# These copy databases, build wheels, wait on time-outs or walk through every route.
 SLOW_PATHS = (
     "tests/applications/test_abandoned.py",
     "tests/deploy/",
     "tests/envvars/admin/test_every_page.py",
     "tests/envvars/backup/",
+    "tests/envvars/rotations/test_contract.py",
     "tests/faults/test_run.py",
+    "tests/hyac_site/routes/",
     "tests/packaging/",
+    "tests/stored/",
 )
 
 

@@ -30,7 +30,7 @@ def test_times_and_days_are_those_of_the_browsers_zone(tab_of, root):
     AuditEntry(action="test.happen", actor="ann", time=late).save()
     page = tab_of(root, "/admin/", timezone_id="Asia/Tokyo")
     page.goto("/admin/audit/?since=2020-03-02&until=2020-03-02")
-    expect(page.locator("tbody time")).to_have_text(["2 Mar 2020, 08:30"])
+    expect(page.locator("tbody time")).to_have_text(["2 Mar 2020, 08:30 JST"])
     page.goto("/admin/audit/?until=2020-03-01")
     expect(page.get_by_text("No entry matches")).to_be_visible()
 

@@ -167,6 +167,7 @@ HOSTILE = {
 
 
 @pytest.mark.parametrize("name", HOSTILE)
+@pytest.mark.slow
 def test_a_file_built_to_exhaust_the_server_is_refused_in_little_memory(name):
     format_name, text = HOSTILE[name]
     tracemalloc.start()

@@ -56,6 +56,7 @@ def test_a_failure_after_the_writes_leaves_nothing_behind_not_even_in_the_cache(
     assert AuditEntry.objects.filter(action="variables.change").count() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queued", [True, False], ids=["one server", "as from several servers"])
 def test_eight_writers_make_two_hundred_revisions_with_no_gap(editor, monkeypatch, queued):
     if not queued:

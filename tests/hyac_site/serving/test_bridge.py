@@ -56,7 +56,7 @@ def test_file_is_streamed_whole(server):
 
 
 def test_queued_request_of_a_watcher_that_gave_up_is_dropped(monkeypatch):
-    monkeypatch.setattr(bridge, "_ABANDONED_SECONDS", 0)
+    monkeypatch.setattr(bridge, "ANSWER_SECONDS", 0)
     outage_over, served = threading.Event(), []
 
     async def hung_up():

@@ -15,6 +15,8 @@ ASK_AT_PATH = "curl -fs --noproxy '*' --unix-socket {path} http://localhost/heal
 
 def fails(scripted, site, greeting):
     """The cause, once only the generation from before is left."""
+    # A master reports before its workers do.
+    wait_until(lambda: len(scripted.running()) == len(site.descendants()))
     serving = {report["pid"] for report in scripted.running()}
     scripted.offer({"GREETING": greeting}, rollout=greeting)
     scripted.wait_for_report(effect="failed", offered_rollout=greeting)
