@@ -1,6 +1,6 @@
 /* hyac-watch: starts the Python in lib/ with the loader and the C library that lie beside it.
  * It is linked statically, since an image may have another C library, or none and no shell.
- * Nothing is set in the environment, which is the command's. */
+ * The environment is the command's, and start.py undoes the one change made to it here. */
 #define _GNU_SOURCE
 #include <err.h>
 #include <libgen.h>
@@ -20,6 +20,10 @@ int main(int argc, char **argv) {
     char *self = realpath((char *)getauxval(AT_EXECFN), NULL);
     if (!self) err(78, "cannot find its own folder");
     char *lib = inside(dirname(self), "lib");
+    /* The image's own library, such as jemalloc, may not load beside our C library. */
+    char *preload = getenv("LD_PRELOAD");
+    if (preload && (setenv("HYAC_IMAGE_PRELOAD", preload, 1) || unsetenv("LD_PRELOAD")))
+        err(71, "out of memory");
     /* The loader has our name, which is then the name of the process. */
     char *start[] = {inside(lib, "hyac-watch"), "--inhibit-cache", "--library-path", lib,
                      inside(lib, "python"), "-IBS", "-Xutf8", inside(lib, "start.py")};

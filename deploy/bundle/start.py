@@ -24,6 +24,8 @@ def copy_to(folder):
 def watch():
     from runtime_watcher.cli import main, own_environment
 
+    if "HYAC_IMAGE_PRELOAD" in os.environ:  # The launcher has set it aside.
+        os.environ["LD_PRELOAD"] = os.environ.pop("HYAC_IMAGE_PRELOAD")
     container = own_environment()
     # OpenSSL would look where the machine that built it keeps them.
     os.environ.setdefault("SSL_CERT_FILE", next(filter(os.path.exists, AUTHORITIES)))

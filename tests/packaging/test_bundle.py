@@ -135,6 +135,19 @@ def test_a_server_is_trusted_by_the_images_own_authorities(container, server, tm
     box.wait_for("certificate" if place == "/nowhere" else "revision 1")
 
 
+def test_the_images_preloaded_library_is_for_the_command_alone(container, server, tmp_path):
+    library, source = tmp_path / "preload.so", tmp_path / "preload.c"
+    source.write_text('int puts(const char *); void greet(void) { puts("preloaded"); }')
+    subprocess.run(["cc", "-shared", "-fPIC", "-Wl,-init,greet", "-o", library, source], check=True)
+    files = with_libraries("/bin/true")
+    environment = {**server.environment, "LD_PRELOAD": "/preload.so"}
+    mounts = ["--ro-bind", library, "/preload.so"]
+
+    box = container(environment, WATCH, "--", "/bin/true", files=files, mounts=mounts)
+
+    assert (box.wait(), box.output.count("preloaded")) == (0, 1), box.output
+
+
 def test_a_folder_that_holds_anything_is_left_alone(bundle):
     result = subprocess.run([ROOT / "scripts" / "bundle", bundle], capture_output=True, text=True)
 
