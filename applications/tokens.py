@@ -15,7 +15,7 @@ from django.utils import timezone
 from applications import access, audit, rate_limits, workload_tokens
 from applications.access import Permission
 from applications.actors import Actor, Origin
-from applications.errors import Invalid, NotFound, Unauthenticated
+from applications.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from applications.models import Application, Scope, Token, User
 from applications.mongo import database
 
@@ -43,6 +43,10 @@ def create(
             raise Invalid({"scope": "an application's token is read or write"})
         if expires_at and expires_at <= timezone.now():
             raise Invalid({"expires_at": "this time is in the past"})
+        if not application and (used := used_by(actor)) and used.is_login:
+            raise Forbidden(
+                "A personal token would outlast this login. Make it in the panel, under your name."
+            )
         # Else an offboarding that runs at this moment would miss the token.
         database.hold(_active_user(actor.user_id))
         token = Token.objects.create(

@@ -12,7 +12,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from applications import rate_limits, tokens
+from applications import audit, rate_limits, tokens
 from applications.actors import Actor, Origin
 from applications.errors import Invalid, Unauthenticated
 from applications.models import Scope, TerminalLogin, Token, User
@@ -66,6 +66,7 @@ def finish(origin: Origin, secret: str) -> tuple[Token, str] | None:
     def work() -> tuple[Token, str] | None:
         login = _find(secret.partition(".")[0])
         if not login or not hmac.compare_digest(login.digest, _digest(secret)):
+            rate_limits.UNKNOWN_TOKENS.count(rate_limits.network_of(origin.address))
             raise Unauthenticated("The login was refused, or its code has expired.")
         if not login.user_id:
             return None
@@ -75,6 +76,7 @@ def finish(origin: Origin, secret: str) -> tuple[Token, str] | None:
         login.delete()
         expiry = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
         actor = Actor.of_user(user, origin)
+        audit.record(actor, "login.succeed", name=login.name)
         return tokens.create(actor, None, login.name, Scope.PERSONAL.value, expiry, is_login=True)
 
     return database.transact(work)

@@ -5,7 +5,7 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from applications import people
-from applications.models import AuditEntry, Token
+from applications.models import AuditEntry, Token, User
 from envvars.signin import devices
 from tests.envvars.signin.visitor import code_of
 from tests.fixtures import PASSWORD
@@ -50,6 +50,22 @@ def test_a_login_is_a_token_for_12_hours_until_its_logout(viewer, client_of):
     ]
     entries = AuditEntry.objects.filter(action__startswith="login.", origin="api").order_by("time")
     assert [entry.action for entry in entries] == ["login.succeed"] * 2 + ["login.end"] * 2
+
+
+def test_a_login_cannot_make_itself_last(root, shop):
+    client = logged_in(username="root")
+
+    assert verdict(client.post("/api/v1/tokens/", {"name": "for ever"})) == (403, "forbidden")
+    assert root.post("/api/v1/tokens/", {"name": "by a personal token"}).status_code == 201
+    bound = {"name": "pods", "scope": "read"}
+    assert client.post("/api/v1/applications/shop/tokens/", bound).status_code == 201
+
+
+def test_an_account_with_no_password_gets_no_token(root):
+    people.create(root.actor, "sso")
+    stored = User.objects.get(username="sso").password
+
+    assert [log_in("sso", guess).status_code for guess in ("", stored)] == [400, 401]
 
 
 def test_wrong_passwords_here_and_in_the_panel_count_together(root, viewer, visitor):

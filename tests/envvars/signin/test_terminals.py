@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from applications.models import TerminalLogin, User
+from applications.models import AuditEntry, TerminalLogin, User
 
 PAGE = "/admin/account/terminal/"
 
@@ -38,6 +38,8 @@ def test_single_sign_on_leads_to_the_page_and_the_token_is_given_once(provider, 
     issued = fetch(begun["secret"]).json()
     me = APIClient().get("/api/v1/me/", HTTP_AUTHORIZATION=f"Bearer {issued['token']}").json()
     assert (me["username"], bool(me["token"]["expires_at"])) == ("ann", True)
+    entry = AuditEntry.objects.get(action="login.succeed", origin="api")
+    assert (entry.username, entry.detail["name"]) == ("ann", "hyac on <b>laptop</b>")
     assert fetch(begun["secret"]).status_code == 401
 
 
@@ -71,5 +73,27 @@ def test_beginning_and_guessing_are_limited(browser, settings):
     settings.HYAC_RATE_LIMIT_FAILURES = "2/m"
 
     assert [begin().status_code for _ in range(3)] == [201, 201, 429]
+    assert [fetch("BBBB-BBBB.guess").status_code for _ in range(3)] == [401, 401, 429]
     pages = [browser.get(PAGE, {"code": "AAAA-AAAA"}).text for _ in range(3)]
     assert ["Too many wrong codes" in page for page in pages] == [False, False, True]
+
+
+def test_a_yes_needs_the_second_factor_that_is_required(root, visitor, settings):
+    settings.HYAC_REQUIRE_SECOND_FACTOR = True
+    begun, browser = begin().json(), visitor()
+    browser.log_in()
+
+    answer = browser.post(PAGE, {"code": begun["code"], "allow": ""})
+
+    assert "second-factor" in answer["Location"]
+    assert fetch(begun["secret"]).status_code == 204
+
+
+def test_a_token_cannot_say_yes(root):
+    begun = begin().json()
+
+    APIClient(HTTP_AUTHORIZATION=f"Bearer {root.token}").post(
+        PAGE, {"code": begun["code"], "allow": ""}, format="multipart"
+    )
+
+    assert fetch(begun["secret"]).status_code == 204
