@@ -21,7 +21,8 @@ def read(path: Path, most: int) -> bytes:
     except OSError as error:
         raise Failure(Code.USAGE, f"{path} cannot be read: {error.strerror}.") from None
     if len(data) > most:
-        raise Failure(Code.REFUSED, f"The input is longer than {most} bytes. Nothing was changed.")
+        name = "The input" if path == STANDARD_STREAM else path
+        raise Failure(Code.REFUSED, f"{name} is longer than {most} bytes. Nothing was changed.")
     return data
 
 

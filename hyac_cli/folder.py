@@ -1,6 +1,8 @@
 """The file that ties a folder to an application. It comes with a clone, so it is not trusted."""
 
 import json
+import os
+import stat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,12 +22,17 @@ def find() -> Tie:
     """From this folder, or the nearest above it that has the file."""
     try:
         here = Path.cwd()
-        path = next(
-            filter(Path.is_file, (each / FILE_NAME for each in [here, *here.parents])), None
-        )
+        path = next(filter(_counts, (each / FILE_NAME for each in [here, *here.parents])), None)
     except OSError:
         return Tie()
     return _read(path) if path else Tie()
+
+
+def _counts(path: Path) -> bool:
+    """Not another user's in a place like /tmp, who would choose where a new password goes."""
+    if not path.is_file():
+        return False
+    return not path.parent.stat().st_mode & stat.S_ISVTX or path.lstat().st_uid == os.getuid()
 
 
 def write(tie: Tie) -> None:

@@ -11,7 +11,7 @@ from hyac_cli.exits import Code, Failure
 from runtime_watcher.protocol import identity
 
 # No user or query part, as the address is shown in messages.
-_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~-]*)?", re.ASCII)
+_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~-]*)?")
 _EXAMPLE = "https://env.example.org"
 
 
@@ -35,8 +35,8 @@ def caller() -> Caller:
     # The HTTP library would quote a malformed header in its error.
     if not re.fullmatch(r"[!-~]*", token):
         raise Failure(Code.USAGE, "Set HYAC_TOKEN to a token, with no spaces or line breaks.")
-    if not url and (not (latest := _latest()) or server() != latest):
-        # A folder's file must not choose where this token goes.
+    if not url and (len(stored()) != 1 or server() not in stored()):
+        # Neither a folder's file nor the order of logins may choose where this token goes.
         raise Failure(Code.USAGE, f"Set HYAC_URL to the server's address, such as {_EXAMPLE}.")
     return Caller(server(), token, identity_file=identity_file)
 
@@ -46,8 +46,9 @@ def server() -> str:
     if url := os.environ.get("HYAC_URL", "").strip():
         return checked_url(url, "Set HYAC_URL to")
     if url := folder.find().url:
-        return checked_url(url, f"The url in {folder.FILE_NAME} must be")
-    if url := _latest():
+        # Other letters could pass for those of a server that the user knows.
+        return checked_url(url if url.isascii() else "", f"The url in {folder.FILE_NAME} must be")
+    if url := next(reversed(stored()), ""):
         return url
     raise Failure(Code.USAGE, f"Set HYAC_URL and HYAC_TOKEN, or run `hyac login {_EXAMPLE}`.")
 
@@ -88,7 +89,3 @@ def store(url: str, token: str | None) -> None:
         files.replace(path(), json.dumps(entries, indent=2).encode())
     except OSError as error:
         raise Failure(Code.REFUSED, f"{path()} cannot be written: {error.strerror}.") from None
-
-
-def _latest() -> str:
-    return next(reversed(stored()), "")

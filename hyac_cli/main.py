@@ -52,9 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     as_json = "--json" in takewhile("--".__ne__, arguments)
+    command = arguments[0] if arguments else ""
     try:
-        with _the_folders_application():
-            build(arguments[0] if arguments else "")(arguments, prog_name="hyac")
+        with _the_folders_application(command):
+            build(command)(arguments, prog_name="hyac")
     except Failure as failure:
         _fail(failure, as_json)
     except UnicodeError:
@@ -94,9 +95,11 @@ def __getattr__(name: str) -> typer.Typer:
 
 
 @contextmanager
-def _the_folders_application() -> Iterator[None]:
+def _the_folders_application(command: str) -> Iterator[None]:
     """It stands in for HYAC_APP_ID, so it is the default exactly where that is."""
-    app_id = "" if os.environ.get("HYAC_APP_ID") else folder.find().app_id
+    # `setup` is there to choose one, and a damaged file must not keep anyone from the help.
+    needless = command in ("", "-h", "--help", "login", "logout", "setup")
+    app_id = "" if needless or os.environ.get("HYAC_APP_ID") else folder.find().app_id
     if app_id:
         os.environ["HYAC_APP_ID"] = app_id
     try:

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from hyac_cli.exits import Code, Failure
 from runtime_watcher.protocol.proxies import proxy_for
@@ -68,8 +68,8 @@ class Transport:
                 connection.sock.settimeout(TIMEOUT_SECONDS)
                 sent = True
                 # A server may refuse a large body, and hang up, before it has all been sent.
-                with suppress(BrokenPipeError, ConnectionResetError):
-                    connection.request(method, url.path + path, body or None, headers)
+                with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+                    connection.request(method, quote(url.path) + path, body or None, headers)
                 response = connection.getresponse()
                 named = {name.lower(): value for name, value in response.getheaders()}
                 return Answer(response.status, response.reason, named, response.read())

@@ -118,3 +118,9 @@ def test_proxy_settings_are_read_as_the_watcher_reads_them(hyac, other_service):
     ]:
         run = hyac("list", HYAC_URL="http://env.invalid", http_proxy=bad, no_proxy="")
         assert (run.code, "NO_PROXY" in run.err, "hunter2" in run.err) == (code, True, False)
+
+
+def test_an_address_may_have_any_letters(run_hyac, other_service):
+    run_hyac("whoami", HYAC_URL=f"http://{other_service.address}/büro", HYAC_TOKEN="any")
+
+    assert other_service.asked == ["/b%C3%BCro/api/v1/me/"]

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from applications.models import TerminalLogin, Token
 from envvars.signin import terminals
-from hyac_cli import logins
+from hyac_cli import folder, logins
 from hyac_cli.commands import account
 from hyac_cli.exits import Code
 from hyac_site.stack.ports import free_port
@@ -115,6 +115,36 @@ def test_a_folder_cannot_send_a_token_to_another_server(
     assert other_service.asked == []
 
 
+def test_a_token_does_not_follow_the_latest_of_several_logins(laptop, server, root, other_service):
+    logins.store(server.url, "one")
+    logins.store(f"http://{other_service.address}", "another")
+
+    run = laptop("whoami", HYAC_TOKEN=root.token)
+
+    assert (run.code, "Set HYAC_URL" in run.err, other_service.asked) == (Code.USAGE, True, [])
+
+
+def test_another_users_file_in_a_shared_folder_is_passed_over(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    folder.write(folder.Tie(app_id="theirs"))
+    tmp_path.chmod(0o1777)
+    assert folder.find().app_id == "theirs"
+
+    monkeypatch.setattr(folder.os, "getuid", lambda: tmp_path.stat().st_uid + 1)
+    assert folder.find().app_id == ""
+    tmp_path.chmod(0o755)  # As a checkout that is mounted into a container.
+    assert folder.find().app_id == "theirs"
+
+
+def test_setup_chooses_anew_and_a_damaged_file_stops_no_login(laptop, log_in, tmp_path):
+    tie = tmp_path / ".hyac.toml"
+    tie.write_text("<<<<<<< HEAD")
+    assert log_in().code == laptop("--help").code == 0
+
+    tie.write_text('app_id = "gone"')
+    assert (laptop("setup").code, folder.find().app_id) == (0, "shop")
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [
@@ -122,6 +152,7 @@ def test_a_folder_cannot_send_a_token_to_another_server(
         (b"app_id = shop", "not valid TOML"),
         (b'token = "hunter2"', "only url and app_id"),
         (b'url = "http://me:hunter2@127.0.0.1"', "The url in .hyac.toml must be"),
+        ('url = "https://\u0435nv.invalid"'.encode(), "The url in .hyac.toml must be"),
         ('app_id = "shop"'.encode("utf-16"), "not UTF-8"),
     ],
 )
