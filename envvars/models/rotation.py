@@ -41,7 +41,7 @@ class Rotation(models.Model):
     check_at = models.DateTimeField(null=True)
     # A restore cut a run short, so the user that is not published may be unlocked.
     unsettled = models.BooleanField(default=False)
-    # Why the check could not be made.
+    # A warning about the published login, such as why the check could not be made.
     note = models.TextField(blank=True)
 
     # When the sweep next has work here.

@@ -3,6 +3,7 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -133,7 +134,10 @@ class Steer(ApplicationPage):
             if move == "cancel":
                 service.cancel(*which)
             elif move in ("run", "force", "again"):
-                service.start(*which, force=move == "force", again=move == "again")
+                run = service.start(*which, force=move == "force", again=move == "again")
+                if move == "force" and run.revision:
+                    stays = f"The login of {run.new_user} stays. If that has leaked, force again."
+                    return self.done(stays, here, messages.WARNING)
             else:
                 raise Invalid({"move": "choose run, force, cancel or delete"})
         except Refusal as refusal:

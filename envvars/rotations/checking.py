@@ -1,4 +1,4 @@
-"""Trying the published login, after a restore and after each run, and repairing it."""
+"""Trying the published login, after a restore and after each finished run, and repairing it."""
 
 from django.utils import timezone
 

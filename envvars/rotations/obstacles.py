@@ -12,6 +12,7 @@ from envvars.values import state as states
 from envvars.values.state import State
 from envvars.writing import managed_keys
 from envvars.writing.effects import attached_to
+from envvars.writing.plan import plan
 
 INSTANCE, APPLICATION, VARIABLE, CONNECTION = KINDS = (
     "instance",
@@ -44,9 +45,15 @@ def before_setting(rotation: Rotation, state: State, new_user: str) -> list[Obst
     return [
         _override(rotation, member, hidden)
         for member in _members(state)
-        if (hidden := _hidden_keys(rotation, state, member))
+        if not member.application.archived_at and (hidden := _hidden_keys(rotation, state, member))
         if hidden != rotation.keys or _user_in(rotation, member) == new_user
     ]
+
+
+def left_behind(rotation: Rotation, state: State) -> list[Obstacle]:
+    """The instances that may still use the login before the published one."""
+    found = (each for member in _concerned(state) for each in _instances(member, {*rotation.keys}))
+    return [each for each in found if each.kind == INSTANCE]
 
 
 def before_locking(
@@ -54,20 +61,24 @@ def before_locking(
 ) -> list[Obstacle]:
     """Empty only if every application that is concerned has shown that it uses the new login."""
     first_password = managed_keys.first_password(rotation, state)
-    concerned = _members(state) if state.application.is_group else [state]
     found, proofs = [], 0
-    for member in concerned:
-        values = {key: each.value for key, each in member.contents.resolved.items()}
+    for member in _concerned(state):
+        if member is not state and member.application.archived_at:
+            # It need not run, but archiving it has stopped no container.
+            found += left_behind(rotation, member)
+            continue
+        values = _values(member)
         hidden = [] if member is state else _hidden_keys(rotation, state, member)
         if hidden and _user_in(rotation, member) == old_user:
             found.append(_override(rotation, member, hidden))
             continue
-        carriers = [key for key, value in values.items() if password in value]
-        found += [
-            _copy(rotation, member, key)
-            for key in sorted(values.keys() - {*carriers})
-            if managed_keys.spells_out(rotation, first_password, values[key])
-        ]
+        carriers = {key for key, value in values if password in value}
+        copies = {
+            key
+            for key, value in values
+            if password not in value and managed_keys.spells_out(rotation, first_password, value)
+        }
+        found += [_copy(rotation, member, key) for key in sorted(copies)]
         # One that overrides the login may have done so only lately, so its instances count too.
         use = list(_instances(member, {*rotation.keys, *carriers}))
         found += use if carriers else [each for each in use if each.kind == INSTANCE]
@@ -92,7 +103,20 @@ def public(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _members(state: State) -> list[State]:
     attached = attached_to(state.application) if state.application.is_group else []
-    return states.load_many([each for each in attached if not each.archived_at])
+    return states.load_many(attached)
+
+
+def _concerned(state: State) -> list[State]:
+    return _members(state) if state.application.is_group else [state]
+
+
+def _values(member: State) -> set[tuple[str, str]]:
+    """Each key with its value, and with the value that a rollout's canaries have."""
+    versions = [member.contents]
+    if candidate := member.head.candidate:
+        tried = member.vault.open_change_set(candidate.changes)
+        versions.append(plan(member.contents, tried).after)
+    return {(key, each.value) for contents in versions for key, each in contents.resolved.items()}
 
 
 def _hidden_keys(rotation: Rotation, group: State, member: State) -> list[str]:

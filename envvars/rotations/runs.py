@@ -7,14 +7,12 @@ from django.utils import timezone
 
 from applications import audit
 from applications.actors import Actor
-from envvars.models import Proposal, Rotation, RotationRun
+from envvars.models import Proposal, Revision, Rotation, RotationRun
 from envvars.models.rotation import PASSWORD_NAME
 from envvars.values.state import State
+from envvars.writing import managed_keys
 
 Step = RotationRun.Step
-
-# A command that was given up may still reach the database late, so each run is checked afterwards.
-CHECK_AFTER = timedelta(minutes=2)
 
 
 def under_way(rotation: Rotation) -> RotationRun | None:
@@ -45,9 +43,13 @@ def next_time(rotation: Rotation) -> datetime | None:
     return timezone.now() + timedelta(seconds=every) if every else None
 
 
-def end(rotation: Rotation, run: RotationRun, step: str, event: str) -> None:
-    run.move(step, event)
-    rotation.check_at = timezone.now() + CHECK_AFTER
+def may_follow_an_unfinished_one(rotation: Rotation, run: RotationRun) -> bool:
+    """Whether a run may have published and never locked: a restore or a deletion can end it."""
+    previous = RotationRun.objects.filter(rotation=rotation, number=run.number - 1)
+    if previous.filter(step=Step.DONE).exists():
+        return False
+    rotated = Revision.objects.filter(application=rotation.application, kind=managed_keys.KIND)
+    return rotated.filter(keys__contains=[rotation.password_key]).exists()
 
 
 def abandon(actor: Actor, rotation: Rotation, run: RotationRun, event: str) -> None:

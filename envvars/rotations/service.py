@@ -33,6 +33,10 @@ MAX_ROTATIONS = 20
 MAX_USER_LENGTH = 128
 MAX_EVERY_DAYS = 366
 _MARK_LENGTH = 8
+_PERHAPS_ANOTHER = (
+    "This database refuses the login in {user_key} and {password_key}. Make sure that it is the "
+    "one that the program uses, or a run will publish a login that does not work there."
+)
 
 
 @dataclass(frozen=True)
@@ -82,8 +86,10 @@ def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:
     """It asks the database whether the rotation can work, and changes nothing there."""
     access.authorize(actor, app_id, Permission.MANAGE)
     wanted.check()
-    _check_room(commit.writable(actor, app_id), wanted)
-    _check_database(wanted.url, wanted.users)
+    before = commit.writable(actor, app_id)
+    _check_room(before, wanted)
+    login = runs.published_login(Rotation(**wanted.keys), before)
+    refused = _check_database(wanted.url, wanted.users, login)
 
     def work() -> Rotation:
         access.authorize(actor, app_id, Permission.MANAGE)
@@ -97,6 +103,7 @@ def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:
             **wanted.keys,
             mark=_new_mark(),
             steward_id=actor.user_id,
+            note=_PERHAPS_ANOTHER.format(**wanted.keys) if refused else "",
         )
         _, first_password = runs.published_login(rotation, state)
         rotation.sealed_first_password = state.vault.seal(PASSWORD_NAME, first_password)
@@ -116,12 +123,13 @@ def change(actor: Actor, app_id: str, name: str, fields: Mapping[str, Any]) -> R
     before = named(access.authorize(actor, app_id, Permission.MANAGE), name)
     _check_every(fields.get("every_seconds"))
     if "url" in fields:
-        _check_database(fields["url"], before.users)
+        _check_successor(before, fields["url"])
 
     def edit(rotation: Rotation, state: State) -> Rotation:
         if "url" in fields:
             _aim(rotation, state, fields["url"])
-        if "every_seconds" in fields:
+        # A form sends the pace that it showed, which must not put off the next run.
+        if fields.get("every_seconds", rotation.every_seconds) != rotation.every_seconds:
             _pace(rotation, fields["every_seconds"])
         runs.record(actor, "rotation.change", rotation, changed=sorted(fields))
         return rotation
@@ -249,13 +257,25 @@ def _check_room(state: State, wanted: Wanted) -> None:
             raise Invalid({name: f"{key} is a template. Name a variable that holds only the value"})
 
 
-def _check_database(text: str, users: Sequence[str]) -> None:
+def _check_successor(rotation: Rotation, text: str) -> None:
+    """Aimed at another database, a run or a repair would publish a login that works only there."""
+    login = runs.published_login(rotation, states.load(rotation.application))
+    refused = _check_database(text, rotation.users, login)
+    if refused and databases.read(text)[1].servers != rotation.servers:
+        cause = "this server refuses the published login, so it may not be the program's database"
+        raise Invalid({"url": f"{cause}. If it is, delete the rotation and make it anew"})
+
+
+def _check_database(text: str, users: Sequence[str], login: tuple[str, str]) -> bool:
+    """Raises Invalid if it cannot work. True if `login` is of one of the users, and is refused."""
     _, url = databases.read(text)
     # Redis takes a URL with no user for its user `default`.
     if (url.user or "default") in users:
         raise Invalid({"users": "the administrator cannot be one of the users that it locks"})
+    user, password = login
     try:
-        with databases.opened(text, time.monotonic() + claims.VISIT_SECONDS) as opened:
+        with databases.opened(text, time.monotonic() + claims.VISIT_SECONDS, password) as opened:
             opened.check(users)
+            return user in users and bool(password) and not opened.accepts(user, password)
     except databases.Trouble as trouble:
         raise Invalid({trouble.field: str(trouble)}) from None

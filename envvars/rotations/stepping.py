@@ -18,12 +18,15 @@ from envvars.models import Rotation, RotationRun
 from envvars.models.rotation import PASSWORD_NAME
 from envvars.rotations import announcing, checking, obstacles, publishing, runs
 from envvars.rotations.claims import Claim, Lost, Rows
-from envvars.rotations.databases import Trouble
+from envvars.rotations.databases import Database, Trouble
 from envvars.rotations.obstacles import Obstacle
 from envvars.rotations.runs import Step
 
 _RANDOM_CHARACTERS = 40
 _LONGEST_PAUSE = timedelta(seconds=15)
+# A command that was given up may still reach the database late, so the login is tried again. Not
+# after a cancelled run: a repair would publish, without review, what was just turned down.
+_CHECK_AFTER = timedelta(minutes=2)
 
 
 class Wait(Exception):
@@ -61,23 +64,28 @@ def _start_if_due(rows: Rows) -> None:
 def _start(claim: Claim, rows: Rows, run: RotationRun) -> None:
     """Choose the user, and store its password before the database hears of it."""
     rotation = rows.rotation
-    user = _user_to_repair_with(claim, rows) if run.repair else _idle_user(claim, rows, run.forced)
+    user = _user_to_repair_with(claim, rows) if run.repair else _idle_user(claim, rows, run)
     letters = string.ascii_letters + string.digits
     password = rotation.mark + "".join(secrets.choice(letters) for _ in range(_RANDOM_CHARACTERS))
+    event = f"Made a password for {user}."
+    if runs.published_login(rotation, rows.state)[0] not in ("", *rotation.users):
+        event += f" {rotation.user_key} holds a third user, which you must lock yourself."
 
     def store(now: Rows, run: RotationRun) -> None:
         run.new_user, run.old_user = user, rotation.other_than(user)
         run.sealed_password = now.state.vault.seal(PASSWORD_NAME, password)
-        run.move(Step.SETTING, f"Made a password for {user}.")
+        run.move(Step.SETTING, event)
 
     _write(claim, run, store)
 
 
-def _idle_user(claim: Claim, rows: Rows, forced: bool) -> str:
+def _idle_user(claim: Claim, rows: Rows, run: RotationRun) -> str:
     user = rows.rotation.other_than(runs.published_login(rows.rotation, rows.state)[0])
-    if forced:
+    if run.forced:
         return user
     in_the_way = obstacles.before_setting(rows.rotation, rows.state, user)
+    if runs.may_follow_an_unfinished_one(rows.rotation, run):
+        in_the_way += obstacles.left_behind(rows.rotation, rows.state)
     with claim.visit(rows) as database:
         in_the_way += obstacles.connections(user, database.connections(user))
     if in_the_way:
@@ -108,8 +116,19 @@ def _set(claim: Claim, rows: Rows, run: RotationRun) -> None:
     _write(claim, run, lambda _, run: run.move(Step.PUBLISHING, event))
 
 
-def _publish(claim: Claim, _rows: Rows, run: RotationRun) -> None:
-    note = ""
+def _keep_working(database: Database, user: str, password: str) -> None:
+    """A database that fails over, or restarts, can lose its last writes."""
+    if not database.accepts(user, password):
+        database.set_password(user, password)
+        if not database.accepts(user, password):
+            raise Trouble(f"the new login of {user} is refused")
+
+
+def _publish(claim: Claim, rows: Rows, run: RotationRun) -> None:
+    note, password = "", runs.password_of(run, rows.state)
+    # The password may have been set long ago: before a crash, or days of review.
+    with claim.visit(rows, password) as database:
+        _keep_working(database, run.new_user, password)
 
     def publish(now: Rows, run: RotationRun) -> None:
         nonlocal note
@@ -124,16 +143,12 @@ def _lock_on_proof(claim: Claim, rows: Rows, run: RotationRun) -> None:
     rotation, old, forced = rows.rotation, run.old_user, run.forced
     if not runs.is_published(rotation, run, rows.state):
         event = "The variables no longer hold its login, so it locked nobody."
-        _write(claim, run, lambda now, run: runs.end(now.rotation, run, Step.CANCELLED, event))
+        _write(claim, run, lambda _, run: run.move(Step.CANCELLED, event))
         return
     password = runs.password_of(run, rows.state)
     in_the_way = [] if forced else obstacles.before_locking(rotation, rows.state, old, password)
     with claim.visit(rows, password) as database:
-        # A database that fails over, or restarts, can lose its last writes.
-        if not database.accepts(run.new_user, password):
-            database.set_password(run.new_user, password)
-            if not database.accepts(run.new_user, password):
-                raise Trouble(f"the published login of {run.new_user} is refused")
+        _keep_working(database, run.new_user, password)
         if not forced:
             in_the_way += obstacles.connections(old, database.connections(old))
         if not in_the_way:
@@ -150,7 +165,8 @@ def _finish(rotation: Rotation, run: RotationRun, forced: bool) -> None:
         # It was forced a moment ago, so the step is taken again, to end the connections.
         return
     how = "without proof, and ended its connections" if forced else "which nobody uses any more"
-    runs.end(rotation, run, Step.DONE, f"Locked {run.old_user}, {how}.")
+    run.move(Step.DONE, f"Locked {run.old_user}, {how}.")
+    rotation.check_at = timezone.now() + _CHECK_AFTER
     detail: dict[str, Any] = {"run": run.number, "user": run.old_user, "forced": forced}
     runs.record(runs.server_actor(rotation), "rotation.lock", rotation, **detail)
     announcing.finished(rotation, run)
@@ -162,7 +178,7 @@ def _undo(claim: Claim, rows: Rows, run: RotationRun) -> None:
         with claim.visit(rows) as database:
             database.lock(run.new_user)
         event = f"Locked {run.new_user} again. {event}"
-    _write(claim, run, lambda now, run: runs.end(now.rotation, run, Step.CANCELLED, event))
+    _write(claim, run, lambda _, run: run.move(Step.CANCELLED, event))
 
 
 _STEPS: dict[str, Callable[[Claim, Rows, RotationRun], None]] = {
@@ -186,7 +202,8 @@ def _same(run: RotationRun, seen: RotationRun | None) -> bool:
 def _release(rows: Rows, seen: RotationRun | None, wait: Wait) -> None:
     rotation, run, now = rows.rotation, rows.run, timezone.now()
     rotation.claim, rotation.claimed_until = "", now
-    rotation.note = "" if run else wait.note
+    unchecked = wait.note and not run
+    rotation.note = f"The published login is not checked yet. {wait.note}" if unchecked else ""
     if run and _same(run, seen):
         run.note = wait.note
         run.obstacles = [*map(asdict, wait.in_the_way[: obstacles.MOST_KEPT])]

@@ -40,6 +40,8 @@ def create(
     made = client.post(
         app_route(app_id, "rotations"), {**body, "every_seconds": every_seconds, "url": _url()}
     )
+    if made["note"]:
+        output.warn(made["note"])
     first_run = f"hyac rotations run {name} --app-id {app_id} --wait"
     output.result(made, f"Made. The login changes at its first run: {first_run}", as_json)
 
@@ -76,7 +78,7 @@ def status(
     client, rotation = Client(), app_route(app_id, "rotations", name)
     found = client.get(rotation)
     if found["note"]:
-        output.warn(f"The published login is not checked yet. {found['note']}")
+        output.warn(found["note"])
     if not found["last_run"]:
         raise Failure(Code.NOT_FOUND, f"The rotation {name} has not run yet.")
     _report(client, rotation, found["last_run"], timeout if wait else None, as_json)

@@ -70,6 +70,8 @@ class MySQL(Database):
     def _alter(self, user: str, password: str, state: str) -> None:
         clauses, values = [], []
         for host, plugin in self._accounts(user):
+            # A second password, left by a rotation by hand, outlives every change of the first.
+            self._rows("ALTER USER %s@%s DISCARD OLD PASSWORD", user, host)
             digested = plugin == mysql_digest.PLUGIN
             clauses.append(f"%s@%s IDENTIFIED {f'WITH {plugin} AS' if digested else 'BY'} %s")
             values += [user, host, mysql_digest.of(password) if digested else password]
