@@ -1,4 +1,7 @@
-"""Rotates the PostgreSQL login of an unmodified Django site, under steady requests."""
+"""Rotates the PostgreSQL login of an unmodified Django site, under steady requests.
+
+Afterwards, outside the figures, a run must wait for a further site in hot mode until its restart.
+"""
 
 import argparse
 import contextlib
@@ -35,6 +38,8 @@ def main():
             print(f"Rotation {number}: {seconds[-1]:.1f} s", file=sys.stderr, flush=True)
         answered = sum(len(traffic.answers) for traffic in sites.traffics)
         failed = sum(len(traffic.failures) for traffic in sites.traffics)
+        sites.rotate_past(sites.hot_site)
+        print("A run waited for a site in hot mode, and ended after its restart.", file=sys.stderr)
 
     print("| Rotations | Containers | Requests | Failed | Median | Worst |\n" + "|---" * 6 + "|")
     times = f"{statistics.median(seconds):.1f} s | {max(seconds):.1f} s"

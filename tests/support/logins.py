@@ -49,29 +49,26 @@ class PostgresLogins(Logins):
     ERROR = psycopg.OperationalError
     RIGHTS = ("CREATEROLE", "ADMIN", "pg_read_all_stats", "pg_signal_backend")
 
-    def run(self, statement, *names):
+    def run(self, statements, *names):
         with self.server.client() as client:
-            client.execute(sql.SQL(statement).format(*map(sql.Identifier, names)))
+            client.execute(sql.SQL(statements).format(*map(sql.Identifier, names)))
 
     def add_users(self, *users, password):
-        shared = fresh("shop")
-        self.run("CREATE ROLE {} NOLOGIN; CREATE TABLE IF NOT EXISTS orders ()", shared)
-        self.run("GRANT SELECT ON orders TO {}", shared)
-        for user in users:
-            self.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{password}' IN ROLE {{}}", user, shared)
-            self.run("ALTER ROLE {} SET role = {}", user, shared)
+        steps = ["CREATE ROLE {0} NOLOGIN", "CREATE TABLE IF NOT EXISTS orders ()"]
+        steps += ["GRANT SELECT ON orders TO {0}"]
+        for place in range(1, len(users) + 1):
+            steps += [f"CREATE ROLE {{{place}}} LOGIN PASSWORD '{password}' IN ROLE {{0}}"]
+            steps += [f"ALTER ROLE {{{place}}} SET role = {{0}}"]
+        self.run(";".join(steps), fresh("shop"), *users)
 
     def _add_administrator(self, name, users, rights):
-        self.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{ADMIN_PASSWORD}'", name)
-        for right in rights:
-            if right == "CREATEROLE":
-                self.run("ALTER ROLE {} CREATEROLE", name)
-            elif right == "ADMIN":
-                self.run(
-                    "GRANT {}, {} TO {} WITH ADMIN TRUE, INHERIT FALSE, SET FALSE", *users, name
-                )
-            else:
-                self.run("GRANT {} TO {}", right, name)
+        special = {
+            "CREATEROLE": "ALTER ROLE {0} CREATEROLE",
+            "ADMIN": "GRANT {1}, {2} TO {0} WITH ADMIN TRUE, INHERIT FALSE, SET FALSE",
+        }
+        steps = [f"CREATE ROLE {{0}} LOGIN PASSWORD '{ADMIN_PASSWORD}'"]
+        steps += [special.get(right, f"GRANT {right} TO {{0}}") for right in rights]
+        self.run(";".join(steps), name, *users)
 
     def connect(self, user, password):
         at = {"host": HOST, "port": self.server.port, "dbname": "postgres"}

@@ -19,11 +19,14 @@ class Mysql(Child):
         self._program = [locate(MYSQL), "--no-defaults", f"--datadir={self._data}"]
         self._program += [f"--user={getpass.getuser()}", "--performance-schema=OFF"]
         self._program += ["--skip-log-bin", "--innodb-doublewrite=OFF", "--secure-file-priv=NULL"]
+        self._program += ["--innodb-buffer-pool-size=32M", "--innodb-redo-log-capacity=8M"]
+        self._program += ["--auto-generate-certs=OFF"]
+        self._program += ["--sha256-password-auto-generate-rsa-keys=OFF"]
         serving = [f"--bind-address={HOST}", f"--port={port}", "--socket=", "--mysqlx=OFF"]
         super().__init__("MySQL", [*self._program, *serving, *options], folder / "mysql.log")
 
     def client(self, user="root", password="", **options):
-        login = {"user": user, "password": password}
+        login = {"user": user, "password": password, "ssl_disabled": True}
         return pymysql.connect(host=HOST, port=self.port, autocommit=True, **login, **options)
 
     def start(self):

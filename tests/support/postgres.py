@@ -9,17 +9,19 @@ from hyac_site.stack.programs import Program, locate
 
 POSTGRES = Program("postgres", "postgresql=18", oldest=(16, 0))
 SUPERUSER = "postgres"
+# Hashing passwords is most of what a login costs.
+QUICK_LOGINS = ["scram_iterations=1"]
 
 
 class Postgres(Child):
     """Every login but the superuser's needs its password."""
 
-    def __init__(self, folder, port):
+    def __init__(self, folder, port, settings=()):
         self.port, self._data = port, folder / "data"
         self._bin = Path(locate(POSTGRES)).resolve().parent
         # PostgreSQL will not run as root. This gives root another name, and the same files.
         self._as_user = ["unshare", "--map-user=nobody"] if os.geteuid() == 0 else []
-        settings = [f"listen_addresses={HOST}", "unix_socket_directories=", "fsync=off"]
+        settings = [f"listen_addresses={HOST}", "unix_socket_directories=", "fsync=off", *settings]
         command = [self._bin / "postgres", "-D", self._data, "-p", str(port)]
         command += [f"--{setting}" for setting in settings]
         super().__init__("PostgreSQL", [*self._as_user, *command], folder / "postgres.log")

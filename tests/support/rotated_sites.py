@@ -26,10 +26,7 @@ class RotatedSites:
         login = {"DB_PORT": str(postgres.port), "DB_USER": a, "DB_PASSWORD": _FIRST}
         self.app_id = stack.create_application(login)
         self._watcher = stack.watcher_environment(self.app_id)
-        self.traffics = [
-            cleanup.enter_context(running("django", self._watcher, *_QUICK, pause=0.2))[1]
-            for _ in range(containers)
-        ]
+        self.traffics = [cleanup.enter_context(self._site())[1] for _ in range(containers)]
         keys = ["--user-key", "DB_USER", "--password-key", "DB_PASSWORD"]
         url = self.logins.add_administrator(users)
         made = self.hyac("create", "--user", a, "--user", b, *keys, stdin=f"{url}\n")
@@ -56,15 +53,49 @@ class RotatedSites:
             assert traffic.next_answers() == {self.login[0]} != {old[0]}
         return done
 
+    def rotate_past(self, hot_container):
+        """The run waits for that container, names it, and ends by itself after its restart."""
+        old = self.login
+        with hot_container():
+            wait_until(self._hot_pids, interval=0.2)
+            self.stack.call("POST", f"{self._route}run/", {})
+            wait_until(lambda: self._causes() == {"stale"}, interval=0.5)
+            waiting = self.hyac("run", "--wait", "--timeout=0")
+            assert waiting.returncode == 11, waiting.stdout + waiting.stderr
+            assert any(f"pid {pid} " in waiting.stdout for pid in self._hot_pids())
+            assert self.login != old
+            assert self.logins.works(*old)
+            assert self.logins.works(*self.login)
+        with hot_container():
+            return self.rotate("status", old)
+
     @contextlib.contextmanager
-    def hot_container(self):
-        """The pid of a program that keeps the login it started with."""
+    def hot_site(self):
+        with self._site("--on-change=hot") as (process, traffic):
+            yield
+            traffic.next_answers()
+            traffic.close()
+            process.stop()
 
-        def hot():
-            return [each for each in self.stack.instances(self.app_id) if each["mode"] == "hot"]
-
+    @contextlib.contextmanager
+    def small_hot_container(self):
+        """Like the site, it keeps the login that it started with."""
         command = [*WATCH, "--", sys.executable, "-c", _KEEPS_ITS_LOGIN]
         with Process(*command, env=self._watcher) as process:
-            [instance] = wait_until(lambda: [each for each in hot() if each["read"]], interval=0.2)
-            yield instance["pid"]
+            yield
             process.stop()
+
+    def _site(self, *options):
+        return running("django", self._watcher, *_QUICK, *options, pause=0.2)
+
+    @property
+    def _route(self):
+        return f"applications/{self.app_id}/rotations/main/"
+
+    def _causes(self):
+        in_the_way = self.stack.call("GET", self._route)["last_run"]["in_the_way"]
+        return {each["cause"].partition(":")[0] for each in in_the_way}
+
+    def _hot_pids(self):
+        found = self.stack.instances(self.app_id)
+        return [each["pid"] for each in found if each["mode"] == "hot" and each["read"]]

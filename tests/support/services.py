@@ -14,7 +14,7 @@ import pytest
 from hyac_site.stack.mongo import Mongo
 from hyac_site.stack.ports import free_port
 from hyac_site.stack.redis import Redis
-from tests.support.postgres import Postgres
+from tests.support.postgres import QUICK_LOGINS, Postgres
 
 TEST_OPTIONS = ["--setParameter", "enableTestCommands=1"]
 # Without this a dropped collection keeps its files, and their descriptors, for five minutes.
@@ -95,5 +95,5 @@ def start_redis(cleanup):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with private_service(Postgres) as service:
+    with private_service(Postgres, settings=QUICK_LOGINS) as service:
         yield service

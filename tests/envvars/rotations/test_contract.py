@@ -1,5 +1,7 @@
 """What every driver does, against its real server, with the least rights that the docs give."""
 
+import contextlib
+import os
 import shutil
 import socket
 import subprocess
@@ -14,7 +16,7 @@ from hyac_site.stack.redis import Redis
 from tests.support import logins as kinds
 from tests.support.logins import ADMIN_PASSWORD, fresh
 from tests.support.mysql import Mysql
-from tests.support.postgres import Postgres
+from tests.support.postgres import QUICK_LOGINS, Postgres
 from tests.support.services import private_service
 from tests.support.waiting import wait_until
 
@@ -25,6 +27,12 @@ KINDS = {
     "mongodb": kinds.MongoLogins,
     "redis": kinds.RedisLogins,
 }
+
+
+@pytest.fixture(autouse=True)
+def _no_authorities(monkeypatch):
+    """Reading the system's, at each connection, would take longer than the tests."""
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +51,9 @@ def logins(request, certificate):
     mysql = [f"--ssl-cert={certificate}", f"--ssl-key={certificate}"]
     mongo = ["--tlsMode=allowTLS", f"--tlsCertificateKeyFile={certificate}"]
     mongo += [f"--tlsCAFile={certificate}", "--tlsAllowConnectionsWithoutCertificates"]
+    mongo += [f"--setParameter=scram{kind}IterationCount=5000" for kind in ("", "SHA256")]
     server, options = {
-        "postgresql": (Postgres, {}),
+        "postgresql": (Postgres, {"settings": QUICK_LOGINS}),
         "mysql": (Mysql, {"options": mysql}),
         "mongodb": (Mongo, {"password": "root", "options": mongo}),
         "redis": (Redis, {"password": "root"}),
@@ -88,7 +97,7 @@ def connections(url, user):
 
 def test_password_is_set_tried_locked_and_set_again(logins, users, url):
     one, other = users
-    with visit(url) as database:
+    with _with_a_past(logins, one), visit(url) as database:
         database.check(users)
         assert logins.works(one, FIRST)
         for _ in range(2):
@@ -102,6 +111,28 @@ def test_password_is_set_tried_locked_and_set_again(logins, users, url):
         database.set_password(one, NEW[::-1])
     assert (logins.works(one, NEW[::-1]), logins.works(one, NEW)) == (True, False)
     assert logins.works(other, FIRST)
+
+
+@contextlib.contextmanager
+def _with_a_past(logins, user):
+    """MySQL's second password must not outlive a lock. MongoDB's restrictions and notes must."""
+    if isinstance(logins, kinds.MysqlLogins):
+        retaining = "ALTER USER %s@localhost IDENTIFIED BY %s RETAIN CURRENT PASSWORD"
+        for password in "second", FIRST:
+            logins.run(retaining, user, password)
+        assert logins.works(user, "second")
+        yield
+        assert not logins.works(user, "second")
+    elif isinstance(logins, kinds.MongoLogins):
+        limits = [{"clientSource": ["127.0.0.0/8"]}]
+        own = {"authenticationRestrictions": limits, "customData": {"a": 1}}
+        with logins.server.client() as client:
+            client.shop.command("updateUser", user, **own)
+            yield
+            found = client.shop.command("usersInfo", user, showAuthenticationRestrictions=True)
+        assert own.items() <= found["users"][0].items()
+    else:
+        yield
 
 
 def test_idle_connection_is_listed_and_can_be_ended(logins, users, url):
@@ -139,10 +170,12 @@ def test_each_missing_right_is_refused_by_name(logins, plain_users):
 
 
 def test_missing_user_and_wrong_password_are_refused_by_name(logins, users, url):
-    for _ in range(2):
-        with pytest.raises(Trouble, match="has no user nobody") as missing, visit(url) as database:
-            database.check([users[0], "nobody"])
-        assert missing.value.field == "users"
+    with visit(url) as database:
+        # The second try shows that the first did not make it.
+        for _ in range(2):
+            with pytest.raises(Trouble, match="has no user nobody") as missing:
+                database.check([users[0], "nobody"])
+            assert missing.value.field == "users"
     wrong = url.replace("adm1n", "wr0ng")
     with pytest.raises(Trouble, match=r"(?i)password|authentication") as refusal, visit(wrong):
         pass
@@ -239,21 +272,6 @@ def _with_tls(logins, url, pem):
             client.config_set("tls-auth-clients", "no", *files, "tls-port", port)
         return url.replace("redis:", "rediss:").replace(f":{logins.server.port}/", f":{port}/")
     return url + ("&tls=true" if "?" in url else "?ssl-mode=VERIFY_IDENTITY")
-
-
-@pytest.mark.parametrize("logins", ["mongodb"], indirect=True)
-def test_mongodb_user_keeps_its_own_restrictions_and_notes(logins, users, url):
-    own = {
-        "authenticationRestrictions": [{"clientSource": ["127.0.0.0/8"]}],
-        "customData": {"a": 1},
-    }
-    with logins.server.client() as client, visit(url) as database:
-        client.shop.command("updateUser", users[0], **own)
-        database.lock(users[0])
-        database.lock(users[0])
-        database.set_password(users[0], NEW)
-        found = client.shop.command("usersInfo", users[0], showAuthenticationRestrictions=True)
-    assert own.items() <= found["users"][0].items()
 
 
 def test_every_member_of_a_replica_set_is_asked_and_must_be_allowed(

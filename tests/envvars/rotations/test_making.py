@@ -4,7 +4,7 @@ from django.db import connection
 
 from envvars.models import Rotation
 from envvars.writing import lifecycle
-from tests.fixtures import SHOP
+from tests.fixtures import SHOP, plain
 from tests.support.logins import ADMIN_PASSWORD, fresh
 from tests.support.rotations import FIRST
 
@@ -91,25 +91,39 @@ def test_what_cannot_work_is_refused_by_name(rig, root, group, settings):
     assert all(rig.works((user, FIRST)) for user in rig.users)
 
 
-def test_first_run_makes_variables_that_were_not_set(rig, root):
+def test_first_run_makes_a_missing_variable_and_says_that_a_third_user_is_left(rig, root):
+    root.write(U=plain("legacy"))
     users = [fresh("a"), fresh("b")]
     rig.logins.add_users(*users, password=FIRST)
     assert make(root, url=rig.logins.add_administrator(users), users=users).status_code == 201
     rig.pk, rig.route = Rotation.objects.get(name="new").pk, f"{SHOP}/rotations/new/"
-    rig.rotate()
+    rig.start()
+    assert "U holds a third user" in rig.until("waiting")["events"][1]["text"]
     shown = {row["key"]: row["value"] for row in root.get(f"{SHOP}/variables/").json()["results"]}
     assert (shown["U"], shown["P"]) == (users[0], None)
 
 
-def test_administrator_and_pace_can_be_changed(rig, root):
+def test_administrator_and_pace_can_be_changed(rig, root, postgres, start_proxy):
     weak = rig.logins.add_administrator(rig.users, without="pg_signal_backend")
     assert "pg_signal_backend" in refusal(root.patch(rig.route, {"url": weak}))
     successor = rig.logins.add_administrator(rig.users)
     changed = root.patch(rig.route, {"url": successor, "every_seconds": 3600}).json()
     assert changed["next_run_at"]
+    due = rig.row.get().next_run_at
+    assert root.patch(rig.route, {"every_seconds": 3600}).status_code == 200
+    assert rig.row.get().next_run_at == due
     rig.logins.run("ALTER ROLE {} NOLOGIN", rig.url.split("//")[1].split(":")[0])
-    rig.rotate()
+    rig.start()
+    rig.until("waiting")
     assert root.patch(rig.route, {"every_seconds": None}).json()["next_run_at"] is None
+
+    elsewhere = start_proxy(postgres.port).reroute(successor)
+    assert root.patch(rig.route, {"url": elsewhere}).status_code == 200
+    rig.logins.run("ALTER ROLE {} PASSWORD 'of-staging'", rig.b)
+    assert "refuses the published login" in refusal(root.patch(rig.route, {"url": successor}))
+    root.delete(rig.route)
+    keys = {"user_key": "DB_USER", "password_key": "DB_PASSWORD"}
+    assert "refuses the login" in make(root, url=successor, users=rig.users, **keys).json()["note"]
 
 
 def test_no_password_is_stored_logged_or_shown(rig, root, caplog):

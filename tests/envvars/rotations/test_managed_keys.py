@@ -33,9 +33,8 @@ def login_of(app_id):
 def test_edit_import_rollback_revert_and_promotion_leave_the_login_alone(rig, root):
     exported = root.get(f"{SHOP}/export/", {"as": "dotenv"}).content
     first = rig.rotate(force=True, reason="test")["revision"]
-    rig.rotate(force=True, reason="test")
-    rig.rotate(force=True, reason="test")
     login = login_of("shop")
+    assert left_alone(root.write(COPY=login["DATABASE_URL"]).warnings) == ["COPY"]
 
     edit = root.write(DB_PASSWORD=FIRST, unset=["DB_USER"], OTHER="1")
     assert (left_alone(edit.warnings), published()["OTHER"]) == (KEYS, "1")
@@ -56,13 +55,10 @@ def test_edit_import_rollback_revert_and_promotion_leave_the_login_alone(rig, ro
         promoting.promote(root.actor, target, promoting.Choice(source))
     assert (login_of("shop"), published("staging")["DB_PASSWORD"]) == (login, "y")
     assert rig.works(rig.login)
-
-
-def test_url_with_a_password_of_the_rotation_written_in_is_left_alone(rig, root):
-    rig.rotate(force=True, reason="test")
-    url = published()["DATABASE_URL"]
-    assert left_alone(root.write(COPY=url).warnings) == ["COPY"]
     assert not root.write(SMTP_URL=f"smtp://mailer:{FIRST}@mail").warnings
+
+    assert root.delete(rig.route).status_code == 204
+    assert root.write(DB_PASSWORD="by hand").changes
 
 
 def test_changes_that_wait_are_refused_or_leave_it_alone_when_they_act(rig, root, editor):
@@ -87,12 +83,6 @@ def test_changes_that_wait_are_refused_or_leave_it_alone_when_they_act(rig, root
     assert (rig.login[1], published()["OTHER"]) == (FIRST, "2")
 
 
-def test_keys_are_free_once_the_rotation_is_deleted(rig, root):
-    assert not root.write(DB_PASSWORD="by hand").changes
-    assert root.delete(rig.route).status_code == 204
-    assert root.write(DB_PASSWORD="by hand").changes
-
-
 class TestGroup:
     @pytest.fixture
     def rig(self, rig_of, group, root):
@@ -100,7 +90,7 @@ class TestGroup:
         commit(root.actor, "blog", ChangeSet(attach=("shared",)))
         return rig_of("shared")
 
-    def test_every_application_must_give_proof(self, rig, person):
+    def test_every_application_must_give_proof(self, rig, root, person):
         outsider = person("gus", shared="viewer", shop="viewer")
         rig.start()
         rig.until("waiting")
@@ -111,6 +101,9 @@ class TestGroup:
         shown = outsider.get(rig.route)
         assert shown.json()["last_run"]["in_the_way_unseen"] == 1
         assert b"blog" not in shown.content
+        lifecycle.archive(root.actor, "blog")
+        assert rig.in_the_way() == [("instance", "web-1 pid 1")]
+        lifecycle.restore(root.actor, "blog")
         rig.report(app_id="blog")
         rig.until("done")
 

@@ -20,6 +20,7 @@ def test_run_is_followed_live_and_forced(rig, owner, tab_of):
     page.get_by_role("button", name="Force").click()
     page.locator("#confirm").get_by_role("button", name="Force").click()
     expect(page.get_by_label("Steps")).to_contain_text("Forced by olga")
+    expect(page.get_by_text(f"The login of {rig.b} stays")).to_be_visible()
 
     rig.until("done")
     expect(page.get_by_label("Steps")).to_contain_text(f"Locked {rig.a}")

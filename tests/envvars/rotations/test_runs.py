@@ -20,12 +20,13 @@ from envvars.values.changes import ChangeSet, Edit
 from envvars.webhooks import bodies
 from envvars.webhooks import service as webhooks
 from envvars.writing import lifecycle
-from tests.fixtures import published, snapshot
-from tests.support.rotations import FIRST
+from tests.fixtures import plain, published, snapshot
+from tests.support.reports import report_instances
+from tests.support.rotations import FIRST, TEMPLATE
 from tests.support.waiting import wait_until
 
 
-def test_users_take_turns_and_each_old_login_is_refused(rig):
+def test_users_take_turns_and_a_lock_that_arrives_late_is_repaired(rig):
     logins = [rig.login]
     for user in rig.b, rig.a:
         run = rig.rotate()
@@ -36,6 +37,13 @@ def test_users_take_turns_and_each_old_login_is_refused(rig):
     assert published()["DATABASE_URL"] == "postgresql://{}:{}@db/shop".format(*rig.login)
     assert Revision.objects.get(number=run["revision"]).actor == "rotation main"
     assert AuditEntry.objects.filter(action="rotation.lock").count() == 2
+
+    assert rig.row.filter(check_at__gt=timezone.now()).update(check_at=timezone.now())
+    assert rig.sweep()["number"] == 2
+    rig.logins.run("ALTER ROLE {} NOLOGIN", rig.a)
+    rig.row.update(check_at=timezone.now())
+    assert rig.until("waiting")["repair"]
+    assert rig.works(rig.login)
 
 
 def test_without_proof_it_waits_and_names_who_is_in_the_way(rig, root, monkeypatch):
@@ -88,22 +96,41 @@ def test_idle_user_that_somebody_uses_keeps_its_password(rig):
         rig.start()
         assert [kind for kind, _ in rig.in_the_way()] == ["connection"]
         assert rig.works((rig.b, FIRST))
-    rig.finish()
+    rig.until("waiting")
 
-
-def test_copy_of_the_old_password_is_in_the_way(rig, root):
+    rig.report("stale")
     with rig.absent():
-        root.write(REPORTS_DSN=f"dbname=shop user={rig.a} password={FIRST}", OTHER=FIRST)
+        pass
+    rig.start()
+    assert rig.in_the_way() == [("instance", "web-1 pid 1")]
+    assert rig.works((rig.a, FIRST))
+    rig.report()
+    rig.until("waiting")
+
+
+def test_rollout_goes_on_and_copies_of_the_old_password_are_in_the_way(rig, root):
+    dsn = f"dbname=shop user={rig.a} password={FIRST}"
+    tried = ChangeSet({"NEW_DSN": Edit(dsn), "NEW_URL": plain(TEMPLATE, template=True)})
+    with rig.absent():
+        root.write(REPORTS_DSN=dsn, OTHER=FIRST)
+        rollouts.start(root.actor, "shop", tried, rollouts.Pace())
     rig.start()
     rig.until("waiting")
-    rig.report()
-    assert rig.in_the_way() == [("variable", "REPORTS_DSN")]
+    added = {"NEW_DSN": dsn, "NEW_URL": published()["DATABASE_URL"]}
+    assert snapshot().candidate.variables == {**published(), **added}
+
+    report_instances(rig.application, {"effect": "stale", "stale": ("NEW_URL",)})
+    copies = [("variable", "NEW_DSN"), ("variable", "REPORTS_DSN")]
+    assert rig.in_the_way() == [*copies, ("instance", "web-1 pid 1")]
 
 
 def test_starts_and_workers_at_once_make_one_run(rig, root):
     with ThreadPoolExecutor(4) as pool:
         numbers = pool.map(lambda _: service.start(root.actor, "shop", "main").number, range(4))
         assert {*numbers} == {1}
+        long_ago = timezone.now() - timedelta(minutes=1)
+        rig.row.update(due_at=long_ago, claimed_until=long_ago)
+        assert "No worker is taking it on" in rig.run["note"]
         list(pool.map(stepping.advance, [rig.pk] * 4))
     assert (rig.run["step"], len(rig.run["events"])) == ("waiting", 4)
     assert rig.works(rig.login)
@@ -128,30 +155,11 @@ def test_worker_that_stalls_past_its_claim_locks_nobody(rig, monkeypatch):
         sleeper = pool.submit(rig.sweep)
         stalled.wait(60)
         rig.until("done")
-        rig.rotate()
+        rig.start()
+        rig.until("waiting")
         wake.set()
         sleeper.result()
     assert rig.login[0] == rig.a
-    assert rig.works(rig.login)
-
-
-def test_password_that_the_database_lost_is_set_again_before_any_lock(rig):
-    rig.start()
-    rig.until("waiting")
-    rig.logins.run("ALTER ROLE {} PASSWORD 'as-before-the-failover'", rig.b)
-    rig.finish()
-    assert rig.works(rig.login)
-
-
-def test_lock_that_arrives_late_is_repaired_by_the_check_after_the_run(rig):
-    rig.rotate()
-    rig.row.update(check_at=timezone.now())
-    assert rig.sweep()["number"] == 1
-    rig.rotate()
-    rig.logins.run("ALTER ROLE {} NOLOGIN", rig.a)
-    assert rig.row.get().check_at
-    rig.row.update(check_at=timezone.now())
-    assert rig.until("waiting")["repair"]
     assert rig.works(rig.login)
 
 
@@ -160,7 +168,7 @@ def test_it_runs_by_itself_when_its_time_comes(rig_of):
     assert rig.sweep() is None
     assert rig.row.get().due_at == rig.row.get().next_run_at > timezone.now() + timedelta(hours=23)
     rig.row.update(next_run_at=timezone.now())
-    assert rig.finish()["started_by"] == "rotation main"
+    assert rig.until("waiting")["started_by"] == "rotation main"
     assert rig.row.get().next_run_at > timezone.now() + timedelta(hours=23)
 
 
@@ -177,20 +185,7 @@ def test_database_that_hangs_delays_no_other_rotation(rig_of, root, postgres, st
     proxy.cut()
     assert "It will try again" in wait_until(lambda: slow.run["note"])
     proxy.resume()
-    slow.finish()
-
-
-def test_rollout_goes_on_and_its_canaries_get_the_new_login(rig, root):
-    rollouts.start(root.actor, "shop", ChangeSet({"FLAG": Edit("1")}), rollouts.Pace())
-    rig.rotate()
-    assert snapshot().candidate.variables == {**published(), "FLAG": "1"}
-
-
-def test_sweep_that_has_stopped_is_said(rig):
-    rig.start()
-    long_ago = timezone.now() - timedelta(minutes=1)
-    rig.row.update(due_at=long_ago, claimed_until=long_ago)
-    assert "Celery" in rig.run["note"]
+    slow.until("waiting")
 
 
 class TestReview:
@@ -205,10 +200,15 @@ class TestReview:
         shown = reviewer.post(f"/api/v1/applications/shop/proposals/{self.proposal}/reveal/")
         return rig.b, re.search(r"\w{48}", shown.content.decode())[0]
 
-    def test_login_is_published_by_the_approval(self, rig, editor):
+    def test_approval_publishes_a_login_that_works_though_the_database_lost_it(self, rig, editor):
+        failover = "ALTER ROLE {} PASSWORD 'as-before'"
+        rig.logins.run(failover, rig.b)
         assert (rig.sweep()["proposal"], rig.login) == (self.proposal, self.old)
         deciding.approve(editor.actor, "shop", self.proposal)
+        assert rig.works(rig.login)
         assert rig.root.post(f"{rig.route}cancel/").status_code == 409
+        rig.until("waiting")
+        rig.logins.run(failover, rig.b)
         assert rig.finish()["revision"] == 2
         assert (rig.works(self.old), rig.works(rig.login)) == (False, True)
 
@@ -218,6 +218,7 @@ class TestReview:
         deciding.reject(editor.actor, "shop", self.proposal)
         rig.until("cancelled")
         assert (rig.login, rig.works(self.old), rig.works(seen)) == (self.old, True, False)
+        assert not rig.row.get().check_at
 
     @pytest.mark.parametrize(("method", "path"), [("post", "cancel/"), ("delete", "")])
     def test_proposal_does_not_outlive_its_run(self, rig, editor, method, path):
@@ -231,7 +232,7 @@ class TestReview:
         rig.start()
         assert rig.sweep()["proposal"] not in ("", self.proposal)
         set_protection(root.actor, "shop", False, "No longer")
-        rig.finish()
+        rig.until("waiting")
 
 
 def test_cancel_while_the_password_is_being_set_locks_it_again(rig, root, monkeypatch):
