@@ -14,7 +14,7 @@ from applications.errors import NotFound
 from applications.models import Application
 from applications.mongo import database
 from envvars.models import Head, Variable
-from envvars.models.head import FrozenHead, random_id
+from envvars.models.head import RESTORING, FrozenHead, random_id
 from envvars.values.changes import Change, Definition, Variables
 from envvars.values.resolve import resolve
 from envvars.values.sealed import Vault
@@ -122,8 +122,9 @@ def remember(state: State) -> None:
 
 def renew(heads: database.Document) -> None:
     """End the lineage of these heads, on every server. Write no State that was loaded before."""
-    stamp = {"$set": {"stamp": random_id()}}
-    database.collection(Head).update_many(heads, stamp, session=database.session())
+    # A restore's mark must stay, and the restore gives a new stamp anyway.
+    query, stamp = {**heads, "stamp": {"$ne": RESTORING}}, {"$set": {"stamp": random_id()}}
+    database.collection(Head).update_many(query, stamp, session=database.session())
 
 
 class _Cache:

@@ -9,13 +9,13 @@ import json
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from applications.errors import Invalid, Refusal, Unavailable
 from applications.request_id import REQUEST_ID
 from envvars.fleet import updates
 from envvars.fleet.intake import ADMITTED, Intake
+from envvars.fleet.updates import Report
 from envvars.web.api import problems
 from envvars.web.handover import Message, Receive, Send
 from hyac_site.serving.bridge import read_body
@@ -44,6 +44,12 @@ class ReportShortcut:
         if not (sender := _sender(scope)):
             await self._django(scope, receive, send)
             return
+        # The body first, so that a slow one neither outlasts its admission nor holds up others'.
+        body = await read_body(scope, receive)
+        receive = _replay(body, receive)
+        if body is None:
+            await self._django(scope, receive, send)
+            return
         entry, verdict = Entry(scope, time.monotonic(), {"route": _ROUTE}), _UNDECIDED
         # While Django is slow, it is asked by one at a time, so that its queue stays short.
         while verdict is _UNDECIDED and time.monotonic() - entry.started < ANSWER_SECONDS:
@@ -53,8 +59,8 @@ class ReportShortcut:
             verdict = await self._admissions[sender]
         if verdict is _UNDECIDED:
             await _refuse(Unavailable("This server cannot check tokens in time."), entry, send)
-        elif verdict:
-            await self._take(verdict, entry, receive, send)
+        elif verdict and (report := _sound_report(body)):
+            await self._take(verdict, report, entry, send)
         else:
             await self._django(scope, receive, send)
 
@@ -78,19 +84,21 @@ class ReportShortcut:
         finally:
             decide(scope.get(ADMITTED))
 
-    async def _take(self, application_pk: Any, entry: Entry, receive: Receive, send: Send) -> None:
-        body, report = await read_body(entry.scope, receive), None
-        with suppress(ValueError, RecursionError, Invalid):
-            report = updates.read(json.loads(body or b""))
-        if not report:
-            await self._django(entry.scope, _replay(body, receive), send)
-            return
+    async def _take(self, application_pk: Any, report: Report, entry: Entry, send: Send) -> None:
         try:
             answer = await self._intake.take(application_pk, report)
         except Refusal as refusal:
             await _refuse(refusal, entry, send)
         else:
             await _reply(200 if answer else 204, _JSON, answer, entry, send)
+
+
+def _sound_report(body: bytes) -> Report | None:
+    """None leaves it to Django to say what is wrong."""
+    try:
+        return updates.read(json.loads(body))
+    except (ValueError, RecursionError, Invalid):
+        return None
 
 
 async def _refuse(refusal: Refusal, entry: Entry, send: Send) -> None:

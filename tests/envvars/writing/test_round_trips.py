@@ -1,6 +1,11 @@
 """A write asks MongoDB little, and what it remembers instead is never out of date."""
 
+import pytest
+
+from applications.errors import Restoring
 from applications.mongo import database
+from envvars.models import Head
+from envvars.models.head import RESTORING
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet
 from envvars.writing import lifecycle
@@ -42,3 +47,10 @@ def test_lineage_lasts_through_own_writes_and_ends_with_any_other_change(root, s
         seen.append(lineage())
     states.renew({"_id": shop.pk})
     assert len({*seen, lineage()}) == 4
+
+
+def test_ending_a_lineage_does_not_open_an_application_that_is_half_restored(shop):
+    database.collection(Head).update_one({"_id": shop.pk}, {"$set": {"stamp": RESTORING}})
+    states.renew({"_id": shop.pk})
+    with pytest.raises(Restoring):
+        states.load(shop)
