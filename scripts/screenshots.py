@@ -68,6 +68,12 @@ CHANGES = [
     ("More room for the sale", {"DB_POOL_SIZE": "25", "LOG_LEVEL": "warning"}),
 ]
 
+STALE = {
+    "effect": "stale",
+    **{name: ["DB_POOL_SIZE"] for name in ("stale", "effect_keys", "restart_needed")},
+    "read_at": {"DB_POOL_SIZE": "shop/settings.py:41"},
+}
+
 
 def furnish(stack):
     def change(app_id, reason, variables):
@@ -118,7 +124,7 @@ def report(stack):
             "age": 9000 * (at + 1),
             "labels": {"region": "eu" if at % 2 else "us"},
             "tracking": True,
-            "restart_needed": ["DB_POOL_SIZE"] * (host == "worker-2"),
+            **(STALE if host == "worker-2" else {"effect": "in_use"}),
         }
         for at, host in enumerate(hosts)
     ]

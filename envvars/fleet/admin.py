@@ -18,7 +18,7 @@ from envvars.web.panel import registry
 from envvars.web.panel.forms import SearchForm
 from envvars.web.panel.views import ApplicationPage
 from envvars.writing.effects import attached_to
-from runtime_watcher.protocol.reports import IN_USE
+from runtime_watcher.protocol.reports import IN_USE, PENDING
 
 _MOST_LISTED = 1000
 _MOST_NAMED = 5
@@ -98,14 +98,17 @@ def _delivery(view: ApplicationPage, number: int) -> dict[str, Any]:
         found = now if now.expected or found.state == delivery.UNKNOWN else found
     return context | {
         "delivery": found,
-        "doubts": _doubts(found.use),
+        "doubts": _doubts(found.use, {each.instance.id for each in found.behind}),
         "unread": [each for each in found.restart_needed if not each.tells_effect],
     }
 
 
-def _doubts(use: Use) -> list[tuple[str, int, list[Finding]]]:
+def _doubts(use: Use, behind: set[str]) -> list[tuple[str, int, list[Finding]]]:
     """Each effect that has a cause to show, the worst first, with its count and some instances."""
     told = [each for each in use.in_the_way if each.instance.tells_effect]
+    # Those that have yet to get the revision are named already.
+    if all(each.instance.id in behind for each in told if each.effect == PENDING):
+        told = [each for each in told if each.effect != PENDING]
     return [
         (effect, use.counts[effect], list(found))
         for effect, found in groupby(told, lambda each: each.effect)
