@@ -74,6 +74,8 @@ class Delivery:
     behind: list[Straggler] = field(default_factory=list)
     restart_needed: list[Instance] = field(default_factory=list)
     refused: list[Instance] = field(default_factory=list)
+    # What is wrong with Redis, if it did not answer.
+    outage: str = ""
 
     @property
     def missing(self) -> int:
@@ -122,7 +124,11 @@ def check(wanted: Expectation, most: int = MOST_NAMED) -> Delivery:
             wanted = replace(wanted, moment=_start_of_record(wanted.application, now))
         return _check(wanted, now, most)
     except store.FleetUnavailable as error:
-        return _unknown(wanted, error.detail, settled=False)
+        return during_outage(wanted, error.detail)
+
+
+def during_outage(wanted: Expectation, outage: str) -> Delivery:
+    return replace(_unknown(wanted, outage, settled=False), outage=outage)
 
 
 def _start_of_record(application: Application, now: datetime) -> datetime:

@@ -114,10 +114,19 @@ def _look(waiters: Sequence[Waiter]) -> dict[Waiter, HttpResponse]:
     for waiter in waiters:
         alike[waiter.wanted].append(waiter)
     answers: dict[Waiter, HttpResponse] = {}
+    outage = ""
     for wanted, group in alike.items():
-        if _ready(group, deliveries.check(wanted, most=0)):
+        # A Redis that hangs would cost each of them a time-out, one after the other.
+        if outage:
+            delivery = deliveries.during_outage(wanted, outage)
+        else:
+            delivery = deliveries.check(wanted, most=0)
+        ready = _ready(group, delivery)
+        if ready and not delivery.outage:
             delivery = deliveries.check(wanted)
             ready = _ready(group, delivery)
+        outage = delivery.outage
+        if ready:
             rendered = {render: render(delivery) for render in {each.render for each in ready}}
             answers |= {waiter: _copy(rendered[waiter.render]) for waiter in ready}
     return answers

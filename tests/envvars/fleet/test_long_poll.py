@@ -99,3 +99,20 @@ def test_wait_is_woken_by_a_report_and_looks_only_then(shop, editor, report, mon
 
     assert asyncio.run(asyncio.wait_for(scenario(), TIMEOUT)) == {"delivered"}
     assert [look.state for look in looks] == ["pending", "delivered", "delivered"]
+
+
+def test_a_redis_that_hangs_is_waited_for_once_for_all_waiters(
+    shop, editor, settings, redis_server, start_proxy
+):
+    wanted = [delivery.expect(shop, editor.write(A=str(n)).revision) for n in range(5)]
+    proxy = start_proxy(redis_server.port)
+    settings.HYAC_REDIS_URL = proxy.reroute(settings.HYAC_REDIS_URL)
+    proxy.freeze()
+
+    def render(found):
+        return HttpResponse(f"{found.state} {found.revision}")
+
+    answers = waits._look([waits.Waiter(each, "delivered", 0, render, None) for each in wanted])
+
+    assert [each.text for each in answers.values()] == [f"unknown {n}" for n in range(1, 6)]
+    assert 0 < proxy.accepted < len(wanted)
