@@ -15,18 +15,27 @@ SLOW_FIXTURES = {
     "start_server",
     "start_stack",
 }
-# These copy databases, build wheels, wait on time-outs or walk through every route.
+# These copy databases, build wheels, serve a stand-in for another service, or try every route.
 SLOW_PATHS = (
     "tests/applications/test_abandoned.py",
     "tests/deploy/",
     "tests/envvars/admin/test_every_page.py",
     "tests/envvars/backup/",
     "tests/envvars/rotations/test_contract.py",
+    "tests/envvars/signin/",
+    "tests/envvars/test_indexes.py",
+    "tests/envvars/webhooks/",
+    "tests/envvars/workloads/",
     "tests/faults/test_run.py",
     "tests/hyac_site/routes/",
     "tests/packaging/",
     "tests/stored/",
 )
+
+
+def pytest_ignore_collect(collection_path, config):
+    name = f"{collection_path}/".removeprefix(f"{config.rootpath}/")
+    return (config.getoption("quick") and name.startswith(SLOW_PATHS)) or None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -36,8 +45,4 @@ def pytest_collection_modifyitems(config, items):
 
 
 def is_slow(item):
-    return (
-        item.get_closest_marker("slow")
-        or item.nodeid.startswith(SLOW_PATHS)
-        or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
-    )
+    return item.get_closest_marker("slow") or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
