@@ -4,11 +4,13 @@ Each reads DB_PORT, DB_USER and DB_PASSWORD, and answers with the database user 
 """
 
 import contextlib
+import json
 import secrets
 import shlex
 import sys
 from pathlib import Path
 
+import redis
 from celery import Celery
 
 from hyac_site.stack.ports import free_port
@@ -18,6 +20,7 @@ from tests.runtime_watcher.support.watching import WATCH
 from tests.support.node import install_packages, node_environment
 from tests.support.postgres import POSTGRES
 from tests.support.processes import Process
+from tests.support.waiting import wait_until
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 EXPRESS = PROGRAMS / "express"
@@ -76,5 +79,14 @@ def running(name, environment, *options, broker=None, pause=0.05):
 
 
 def _task_sender(stack, broker):
-    client = stack.enter_context(Celery(broker=broker, backend=broker, set_as_current=False))
-    return lambda: client.send_task("who").get(timeout=60, disable_sync_subtasks=False)
+    """It looks for the stored result, so that a missed message is not taken for a lost task."""
+    client = stack.enter_context(Celery(broker=broker, set_as_current=False))
+    results = stack.enter_context(redis.Redis.from_url(broker))
+
+    def send():
+        key = f"celery-task-meta-{client.send_task('who').id}"
+        stored = json.loads(wait_until(lambda: results.get(key), what="a task's result"))
+        assert stored["status"] == "SUCCESS", stored
+        return stored["result"]
+
+    return send
