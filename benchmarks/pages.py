@@ -114,12 +114,12 @@ def fill():
 
 
 def report(applications):
-    from envvars.fleet import reporting
     from runtime_watcher.protocol.reports import InstanceReport
+    from tests.support.reports import take_reports
 
     for application in applications:
         instance = InstanceReport("i", "c", "web", 7, application.head.epoch, 1)
-        reporting.report(application, [instance])
+        take_reports(application, [instance])
         application.first_reported_at = datetime.now(UTC)
 
 

@@ -11,19 +11,11 @@ from django.utils import timezone
 from applications.errors import Conflict, NotFound
 from applications.models import Application
 from applications.mongo import database
-from envvars.fleet import store, updates
+from envvars.fleet import store
 from envvars.fleet.store import Recorded
 from envvars.fleet.updates import Report
 from envvars.models import Revision
 from envvars.support import metrics
-from runtime_watcher.protocol.reports import InstanceReport
-
-
-def report(
-    application: Application, reports: Sequence[InstanceReport], now: datetime | None = None
-) -> None:
-    """As `take`, for a caller in this process."""
-    take(application, updates.read({"instances": [vars(each) for each in reports]}), now)
 
 
 def take(

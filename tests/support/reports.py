@@ -1,8 +1,13 @@
 """Instances that exist only as reports."""
 
-from envvars.fleet import reporting
+from envvars.fleet import reporting, updates
 from envvars.values import state as states
 from runtime_watcher.protocol.reports import InstanceReport
+
+
+def take_reports(application, reports, now=None):
+    """As the route does, with no request."""
+    reporting.take(application, updates.read({"instances": [vars(each) for each in reports]}), now)
 
 
 def report_instances(application, *instances):
@@ -13,4 +18,4 @@ def report_instances(application, *instances):
         name = f"web-{pid}"
         current = {"hostname": name, "pid": pid, "epoch": head.epoch, "revision": head.revision}
         reports.append(InstanceReport(id=name, container=name, **{**current, **fields}))
-    reporting.report(application, reports)
+    take_reports(application, reports)

@@ -10,13 +10,13 @@ from django.test import Client
 from pymongo.errors import ConnectionFailure
 
 from applications import audit, members, tokens
-from envvars.fleet import reporting
 from envvars.values import reading
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import plain
+from tests.support.reports import take_reports
 
 SHOP = "/admin/applications/shop/"
 FOR_VIEWERS = [
@@ -48,7 +48,7 @@ def report(application, text, pid=1):
     instance = InstanceReport(
         str(pid), "c", text, pid, "e", 0, age=60, labels={text: text}, callback_failures=[text]
     )
-    reporting.report(application, [instance])
+    take_reports(application, [instance])
 
 
 @pytest.fixture

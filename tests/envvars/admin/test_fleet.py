@@ -6,13 +6,14 @@ from unittest import mock
 import pytest
 from playwright.sync_api import expect
 
-from envvars.fleet import reporting, store
+from envvars.fleet import store
 from envvars.values.changes import ChangeSet
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from runtime_watcher.protocol.reports import InstanceReport
 from tests.fixtures import plain, snapshot
 from tests.support.panel import publish
+from tests.support.reports import take_reports
 
 SHOP = "/admin/applications/shop/"
 
@@ -21,7 +22,7 @@ SHOP = "/admin/applications/shop/"
 def report(shop):
     def send(host, revision, **fields):
         instance = InstanceReport(host, host, host, 7, shop.head.epoch, revision, age=600)
-        reporting.report(shop, [replace(instance, **fields)])
+        take_reports(shop, [replace(instance, **fields)])
 
     return send
 

@@ -37,12 +37,12 @@ def instance(shop):
 @pytest.fixture
 def report(shop, instance):
     """report(pid, revision, ago=SECONDS): that instance reports, or did so earlier."""
-    from envvars.fleet import reporting
+    from tests.support.reports import take_reports
 
     def send(pid, revision, ago=0, **fields):
         shop.refresh_from_db()
         now = timezone.now() - timedelta(seconds=ago)
-        reporting.report(shop, [instance(pid, revision, **fields)], now)
+        take_reports(shop, [instance(pid, revision, **fields)], now)
 
     return send
 

@@ -1,9 +1,9 @@
 import pytest
 
-from envvars.fleet import reporting
 from envvars.models import Head, Revision
 from envvars.writing import lifecycle
 from tests.fixtures import SHOP
+from tests.support.reports import take_reports
 
 
 def behind(found):
@@ -135,7 +135,7 @@ def test_write_whose_delivery_cannot_be_known_is_no_success(editor, report, flus
 def test_large_fleet_is_counted_whole_and_named_in_part(shop, instance, write, delivery):
     write()
     for first, revision in (0, 0), (400, 0), (800, 1):
-        reporting.report(shop, [instance(pid, revision) for pid in range(first, first + 400)])
+        take_reports(shop, [instance(pid, revision) for pid in range(first, first + 400)])
     found = delivery()
     assert (found["expected"], found["applied"], len(behind(found))) == (1200, 400, 500)
     assert found["detail"].endswith("795 more.")

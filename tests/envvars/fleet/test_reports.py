@@ -7,9 +7,10 @@ import pytest
 from django.utils import timezone
 
 from applications.errors import Conflict
-from envvars.fleet import instances, reporting, store
+from envvars.fleet import instances, store
 from envvars.writing import lifecycle
 from tests.fixtures import SHOP
+from tests.support.reports import take_reports
 
 pytestmark = pytest.mark.usefixtures("steady")
 
@@ -74,14 +75,14 @@ def test_oldest_exits_make_room_and_a_crowd_is_never_taken_for_the_whole(
 
     write(), report(5, 1), report(4, 1)
     with pytest.raises(Conflict):
-        reporting.report(shop, [instance(3, 1), instance(6, 0)])
+        take_reports(shop, [instance(3, 1), instance(6, 0)])
     assert {each.revision for each in instances.live(shop).instances} == {1}
     assert delivery()["state"] == "unknown"
 
 
 def test_silent_instance_leaves_the_pages_and_returns_with_its_next_report(shop, report, instance):
     long_ago = timezone.now() - timedelta(seconds=30)
-    reporting.report(shop, [instance(pid, 0) for pid in range(300)], long_ago)
+    take_reports(shop, [instance(pid, 0) for pid in range(300)], long_ago)
     report(299, 0)
     assert [each.pid for each in instances.live(shop, most=1).instances] == [299]
     report(7, 0)
