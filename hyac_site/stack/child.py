@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from hyac_site.stack import StackError
+from hyac_site.stack import StackError, interrupts
 
 # Waits on a pipe that only the parent writes to. The kernel closes that pipe however the parent
 # ends, SIGKILL included, and the guard then ends the child's process group.
@@ -72,6 +72,7 @@ class Child:
         return self._started[0]
 
     def spawn(self) -> None:
+        interrupts.check()
         self.kill()
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
@@ -91,7 +92,9 @@ class Child:
         """Run the program to its end, which must be a success."""
         try:
             self.spawn()
-            if self._process.wait():
+            while self.running:
+                _pause()
+            if self._process.returncode:
                 self.check()
         finally:
             self.stop()
@@ -111,7 +114,7 @@ class Child:
                 raise StackError(
                     f"{self.name} is not ready after {timeout} s. {self._end_of_log()}"
                 )
-            time.sleep(0.05)
+            _pause()
 
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
@@ -145,3 +148,8 @@ class Child:
             log.seek(max(0, self.log.stat().st_size - 4000))
             lines = log.read().decode(errors="replace").splitlines()[-10:]
         return "\n  ".join([f"The end of {self.log}:", *lines])
+
+
+def _pause() -> None:
+    interrupts.check()
+    time.sleep(0.05)

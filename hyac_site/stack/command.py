@@ -7,18 +7,15 @@ import contextlib
 import os
 import resource
 import shlex
-import signal
 import sys
 import time
 from pathlib import Path
-from typing import NoReturn
 
-from hyac_site.stack import StackError
+from hyac_site.stack import StackError, interrupts
 from hyac_site.stack.files import read_variables
 from hyac_site.stack.folder import DataFolder
 from hyac_site.stack.local import LocalStack
 
-_STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 # What MongoDB asks for. The server also needs one for each watcher.
 _OPEN_FILES = 64000
 
@@ -27,14 +24,12 @@ def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     stack = LocalStack(DataFolder(options.data), options.port, os.environ, say=_say)
     _raise_open_file_limit()
-    for number in _STOP_SIGNALS:
-        # nohup ignores SIGHUP on purpose.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+    interrupts.listen(announce=lambda: _say("\nStopping ..."))
     try:
         with stack.running():
             _say(_welcome(stack))
             while True:
+                interrupts.check()
                 stack.check()
                 time.sleep(0.25)
     except KeyboardInterrupt:
@@ -72,13 +67,6 @@ def _say(text: str) -> None:
     # A closed terminal or pipe must not get in the way of a clean stop.
     with contextlib.suppress(OSError):
         os.write(sys.stdout.fileno(), os.fsencode(text + "\n"))
-
-
-def _interrupt(*_: object) -> NoReturn:
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    _say("\nStopping ...")
-    raise KeyboardInterrupt
 
 
 def _raise_open_file_limit() -> None:

@@ -7,7 +7,7 @@ import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
-from hyac_site.stack import StackError, programs, site
+from hyac_site.stack import StackError, interrupts, programs, site
 from hyac_site.stack.child import Child
 from hyac_site.stack.files import read_variables, update_variables
 from hyac_site.stack.folder import DataFolder
@@ -64,7 +64,9 @@ class LocalStack:
                 f"cannot listen on {HOST}:{self.server.port}: the port is in use, or not allowed. "
                 "Stop what uses it, or choose another with --port."
             )
-        self._configure()
+        # It may download programs.
+        with interrupts.at_once():
+            self._configure()
         self.folder.rotate_logs()
         for service in self.mongo, self.redis:
             if service:

@@ -6,6 +6,7 @@ import stat
 import sys
 
 import httpx
+import psutil
 import pytest
 
 from hyac_site.stack.files import read_variables
@@ -96,6 +97,32 @@ def test_sigterm_during_the_start_leaves_nothing_running(launch):
     assert family
     assert launcher.stop() == 0
     assert not any(map(is_alive, family))
+
+
+SIGNAL_JUST_AFTER_A_FORK = """
+import signal, sys
+from hyac_site.stack import child, command
+
+class Guard(child.Guard):
+    def __init__(self, group):
+        print("forked", group)
+        sys.stdin.readline()
+        signal.raise_signal(signal.SIGTERM)
+        super().__init__(group)
+
+child.Guard = Guard
+sys.exit(command.main(sys.argv[1:]))
+"""
+
+
+def test_sigterm_just_after_a_fork_stops_that_child_too(spawn, data, cleanup):
+    options = ["--port", free_port(), "--data", data]
+    launcher = spawn(sys.executable, "-c", SIGNAL_JUST_AFTER_A_FORK, *options)
+    forked = psutil.Process(int(launcher.wait_for(r"forked (\d+)")[1]))
+    cleanup.callback(lambda: is_alive(forked) and forked.kill())
+    launcher.write_line("")
+    assert launcher.wait() == 0
+    assert not is_alive(forked)
 
 
 def test_busy_port_is_refused_before_anything_is_made(launch, data):
