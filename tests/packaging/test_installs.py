@@ -103,7 +103,7 @@ def test_server_runs_its_stack_panel_and_commands(install, elsewhere, tmp_path, 
     answers = []
     page.on("response", lambda answer: answers.append(answer))
     log_in(page, api, client["HYAC_ADMIN_USER"], client["HYAC_ADMIN_PASSWORD"])
-    assert "demo" in page.inner_text("body").lower()
+    assert "demo" in page.text_content("body").lower()
     assert any("/static/" in answer.url for answer in answers)
     assert [answer.url for answer in answers if httpx.codes.is_error(answer.status)] == []
 

@@ -24,7 +24,7 @@ def test_operator_creates_an_application_and_gets_its_connect_command(tab_of, ro
     page.get_by_role("link", name="Create a read token").click()
     page.get_by_label("Name").fill("web")
     page.get_by_role("button", name="Create token").click()
-    token, command = (page.locator("#new-token pre").nth(n).inner_text() for n in (0, 1))
+    token, command = (page.locator("#new-token pre").nth(n).text_content() for n in (0, 1))
     assert command.splitlines() == [
         f"export HYAC_URL={settings.HYAC_PUBLIC_URL}",
         f"export HYAC_TOKEN={token}",

@@ -12,6 +12,7 @@ from envvars.models import Proposal, Schedule
 from envvars.reviews.protection import set_protection
 from envvars.writing import lifecycle
 from tests.support.panel import review_file
+from tests.support.waiting import wait_until
 
 
 def press(page, name):
@@ -126,3 +127,22 @@ def test_a_change_that_waits_is_made_once_however_often_it_is_reviewed(tab_of, s
         page.get_by_role("button", name="Propose").click()
         expect(page.get_by_text(said)).to_be_visible()
     assert (Schedule.objects.count(), Proposal.objects.count()) == (3, 1)
+
+
+def test_a_page_takes_no_click_before_its_scripts_have_run(tab_of, owner):
+    owner.post("/api/v1/applications/shop/tokens/", {"name": "deploy", "scope": "read"})
+    page, held = tab_of(owner), []
+    page.route("**/panel.js", lambda route: held.append(route))
+    with page.expect_request("**/panel.js"):
+        page.goto("/admin/applications/shop/tokens/", wait_until="commit")
+    revoke = page.locator("button", has_text="Revoke")
+    revoke.wait_for(state="attached")
+    expect(revoke).to_be_hidden()
+
+    wait_until(lambda: page.title() and held)[0].continue_()
+    revoke.click()
+    expect(page.get_by_role("dialog")).to_contain_text("Revoke deploy?")
+    assert Token.objects.get(name="deploy").state == "active"
+    page.unroute_all()
+    page.goto("/admin/find/")
+    expect(page.locator("[name=key]")).to_be_focused()

@@ -110,7 +110,7 @@ def test_an_owner_rotates_in_the_panel(owner, server, page):
     log_in(page, server, "olga", to="/admin/applications/shop/key/")
     page.get_by_role("button", name="Start a rotation").click()
     page.get_by_role("button", name="Reveal the next key").click()
-    new = page.locator(".code pre").inner_text().removeprefix("HYAC_APP_KEY=")
+    new = page.locator(".code pre").text_content().removeprefix("HYAC_APP_KEY=")
     page.get_by_role("button", name="Finish the rotation").click()
     page.get_by_role("dialog").get_by_role("button", name="Finish").click()
 

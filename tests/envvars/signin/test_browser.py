@@ -29,12 +29,12 @@ def test_a_person_comes_by_sso_must_enrol_and_then_needs_the_code(
 
     page.goto(f"{server.url}/admin/")
     press("Log in with Acme")
-    secret = page.locator(".code pre").inner_text()
+    secret = page.locator(".code pre").text_content()
     assert page.get_by_alt_text("QR code").evaluate("image => image.decode().then(() => true)")
     page.get_by_label("code").and_(page.locator("input")).fill(code_of(secret))
     press("Turn on")
     expect(page.get_by_role("heading", name="Recovery codes")).to_be_visible()
-    recovery = page.locator(".code pre").inner_text().split()
+    recovery = page.locator(".code pre").text_content().split()
     page.get_by_role("link", name="Done").click()
     expect(page.get_by_text("You have 10 left")).to_be_visible()
 
