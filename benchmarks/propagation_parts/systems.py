@@ -25,8 +25,8 @@ from runtime_watcher.protocol.published import COLLECTION
 from tests.support.api import Api
 from tests.support.environment import server_environment
 from tests.support.processes import child_environment
+from tests.support.programs import ETCD
 
-ETCD = programs.Program("etcd", "etcd", oldest=(3, 4))
 DATABASE = "hyac_benchmark"
 
 

@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from hyac_site.stack.programs import Program, locate
+from hyac_site.stack.programs import locate
 from tests.fixtures import SHOP
 from tests.support.cluster import HELM, KUBECTL, Cluster
 from tests.support.manual import example, newcomer
 from tests.support.processes import ROOT
+from tests.support.programs import BUBBLEWRAP
 from tests.support.waiting import wait_until
 
-BUBBLEWRAP = Program("bwrap", "bubblewrap")
 CORE, APPS = "/api/v1/namespaces/default", "/apis/apps/v1/namespaces/default"
 SECRETS = "HYAC_MONGO_URL HYAC_REDIS_URL HYAC_KEYRING HYAC_SECRET_KEY".split()
 

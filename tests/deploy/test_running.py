@@ -2,7 +2,6 @@
 
 import json
 import ssl
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from hyac_site.stack.child import Child
 from hyac_site.stack.mongo import Mongo
 from hyac_site.stack.ports import free_port, is_free
 from hyac_site.stack.site import Server
+from tests.support.certificates import certify
 from tests.support.processes import ROOT, child_environment
 from tests.support.services import private_service
 from tests.support.stack import running_stack
@@ -135,9 +135,7 @@ def start_nginx(folder, port, servers, cleanup):
     }
     copy_config("nginx.conf", folder / "site.conf", site)
     copy_config("nginx-main.conf", folder / "nginx.conf", main)
-    certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out certificate.pem"
-    certify += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+    certify(folder)
     command = ["nginx", "-p", str(folder), "-c", str(folder / "nginx.conf"), "-e", "stderr"]
     nginx = Child("nginx", command, folder / "nginx.log")
     cleanup.callback(nginx.kill)

@@ -1,6 +1,5 @@
 """Our worker and beat as guests in a Redis."""
 
-import subprocess
 import sys
 
 import pytest
@@ -8,6 +7,7 @@ from celery import Celery
 
 from hyac_site.stack.child import Child
 from hyac_site.stack.ports import free_port, is_free
+from tests.support.certificates import certify
 from tests.support.waiting import wait_until
 
 QUEUE = "hyac:celery:sweeps"
@@ -48,15 +48,13 @@ def test_the_queue_is_our_own_and_bounded(spawn, site_environment, redis_url, re
 @pytest.fixture(scope="module")
 def tls_redis(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    certify = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem"
-    certify += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+    certificate = certify(folder)
     command = f"redis-server --bind 127.0.0.1 --port 0 --tls-port {port} --tls-auth-clients no"
-    files = ["--tls-cert-file", folder / "ca.pem", "--tls-key-file", folder / "key.pem"]
+    files = ["--tls-cert-file", certificate, "--tls-key-file", folder / "key.pem"]
     redis = Child("Redis", [*command.split(), *files, "--dir", folder], folder / "log")
     redis.spawn()
     redis.wait_for(lambda: not is_free(port))
-    yield port, folder / "ca.pem"
+    yield port, certificate
     redis.kill()
 
 

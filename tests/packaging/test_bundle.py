@@ -2,7 +2,6 @@
 
 import re
 import signal
-import ssl
 import subprocess
 from pathlib import Path
 
@@ -15,10 +14,11 @@ from hyac_site.stack.programs import Program, install, locate
 from tests.runtime_watcher.support.published import Published
 from tests.runtime_watcher.support.scripted import ScriptedServer
 from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY, Watched
+from tests.support.certificates import certify, server_context
 from tests.support.processes import ROOT
+from tests.support.programs import BUBBLEWRAP
 from tests.support.waiting import wait_until
 
-BUBBLEWRAP = Program("bwrap", "bubblewrap")
 WATCH = "/opt/hyac/hyac-watch"
 SITE = """
 const greeting = process.env.GREETING;
@@ -123,14 +123,11 @@ def test_a_copy_by_an_init_container_follows_mongodb_by_name_with_no_c_library_a
     "place", ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/nowhere"]
 )
 def test_a_server_is_trusted_by_the_images_own_authorities(container, server, tmp_path, place):
-    make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out own -subj /CN=localhost"
-    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "own", tmp_path / "key")
-    server.socket = context.wrap_socket(server.socket, server_side=True)
+    own = certify(tmp_path)
+    server.socket = server_context(own).wrap_socket(server.socket, server_side=True)
     environment = {**server.environment, "HYAC_URL": server.url.replace("http", "https")}
 
-    box = container(environment, WATCH, mounts=["--ro-bind", tmp_path / "own", place])
+    box = container(environment, WATCH, mounts=["--ro-bind", own, place])
 
     box.wait_for("certificate" if place == "/nowhere" else "revision 1")
 

@@ -10,8 +10,8 @@ import httpx
 from hyac_site.stack.child import Child
 from hyac_site.stack.ports import HOST, free_port
 from hyac_site.stack.programs import Program, locate
+from tests.support.programs import ETCD
 
-ETCD = Program("etcd", "etcd", oldest=(3, 4))
 API_SERVER = Program("kube-apiserver", "kubernetes-server=1.34", oldest=(1, 30))
 KUBECTL = Program("kubectl", "kubernetes-client=1.34", version_command="options")
 HELM = Program("helm", "kubernetes-helm", oldest=(3, 14), version_command="version")

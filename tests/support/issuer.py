@@ -3,8 +3,6 @@
 import contextlib
 import json
 import secrets
-import ssl
-import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,13 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.certificates import certify, server_context
+
 AUDIENCE = "https://env.test"
 SUBJECT = "system:serviceaccount:shop:web"
 DISCOVERY = "/.well-known/openid-configuration"
-_CERTIFY = (
-    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=issuer"
-    " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
-)
 
 
 class Issuer:
@@ -60,9 +56,7 @@ class Issuer:
     @contextlib.contextmanager
     def served(self, folder):
         """Over TLS, with the certificate in `folder / "certificate.pem"`."""
-        subprocess.run(_CERTIFY.split(), cwd=folder, check=True, capture_output=True)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(folder / "certificate.pem", folder / "key.pem")
+        tls = server_context(certify(folder))
         with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
             server.socket, server.issuer = tls.wrap_socket(server.socket, server_side=True), self
             self.url = f"https://127.0.0.1:{server.server_port}"

@@ -1,23 +1,14 @@
-import ssl
-import subprocess
-
 import pytest
 
 from envvars.support import sending
+from tests.support.certificates import certify, server_context
 from tests.support.receiver import Receiver
-
-CERTIFY = (
-    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=hooks"
-    " -addext subjectAltName=DNS:hooks.test -keyout key.pem -out certificate.pem"
-)
 
 
 @pytest.fixture
 def secure(receiver, cleanup, tmp_path, monkeypatch):
     """A receiver on loopback with a certificate for hooks.test, which nobody trusts yet."""
-    subprocess.run(CERTIFY.split(), cwd=tmp_path, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
+    context = server_context(certify(tmp_path, "DNS:hooks.test"))
     monkeypatch.setattr(sending, "resolve", lambda host: ["127.0.0.1"])
     return cleanup.enter_context(Receiver(context))
 

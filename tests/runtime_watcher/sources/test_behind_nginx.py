@@ -1,12 +1,12 @@
 """The gateway source over TLS, through nginx with its default buffering."""
 
 import socket
-import subprocess
 import types
 
 import pytest
 
 from hyac_site.stack.ports import free_port
+from tests.support.certificates import certify, make_authority
 from tests.support.waiting import wait_until
 
 CONFIGURATION = """
@@ -21,24 +21,18 @@ http {{
     uwsgi_temp_path .; scgi_temp_path .;
     server {{
         listen 127.0.0.1:{port} ssl;
-        ssl_certificate server.pem;
-        ssl_certificate_key server.key;
+        ssl_certificate certificate.pem;
+        ssl_certificate_key key.pem;
         location / {{ proxy_pass {upstream}; }}
     }}
 }}
 """
-NEW_KEY = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-CERTIFICATES = [
-    f"{NEW_KEY} -subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
-    f"{NEW_KEY} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
-    " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-]
 
 
 @pytest.fixture
 def behind_nginx(stack, spawn, tmp_path):
-    for command in CERTIFICATES:
-        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    authority = make_authority(tmp_path / "authority")
+    certify(tmp_path, authority=authority)
     port = free_port()
     (tmp_path / "nginx.conf").write_text(CONFIGURATION.format(port=port, upstream=stack.url))
     spawn("nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
@@ -48,7 +42,7 @@ def behind_nginx(stack, spawn, tmp_path):
     url = f"https://127.0.0.1:{port}"
     environment = {"HYAC_URL": url, "HYAC_TOKEN": token["token"], "HYAC_APP_ID": app_id}
     return types.SimpleNamespace(
-        app_id=app_id, token=token, url=url, environment=environment, ca=tmp_path / "ca.pem"
+        app_id=app_id, token=token, url=url, environment=environment, ca=authority
     )
 
 
