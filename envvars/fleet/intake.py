@@ -5,6 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from threading import Semaphore
 from typing import Any
 
 from django.utils import timezone
@@ -20,6 +22,8 @@ ADMITTED = "hyac.reports_for"
 # How long a report with no news waits for company.
 _LINGER_SECONDS = 0.1
 _MOST_AT_ONCE = 200
+# Batches that wait for the delivery metric. While MongoDB is that slow, later ones are not counted.
+_MOST_UNMEASURED = 500
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Intake:
         self._recorder = ThreadPoolExecutor(1, "intake")
         # Apart, because it may ask MongoDB, which must not hold reports up.
         self._measurer = ThreadPoolExecutor(1, "intake-metrics")
+        self._room_to_measure = Semaphore(_MOST_UNMEASURED)
 
     async def take(self, application_pk: Any, report: Report) -> dict[str, Any] | None:
         """As `reporting.take`, for an application that has reported a moment ago."""
@@ -73,8 +78,12 @@ class Intake:
             for each, recorded in zip(timely, results, strict=True):
                 if not each.result.done():
                     each.result.set_result(recorded)
-            if any(recorded.moved for recorded in results):
-                self._measurer.submit(reporting.measure, reports, results, now)
+            self._measure(reporting.arrivals(reports, results), now)
         for each in batch:
             if not each.result.done():
                 each.result.set_exception(failure)
+
+    def _measure(self, arrived: reporting.Arrivals, now: datetime) -> None:
+        if arrived and self._room_to_measure.acquire(blocking=False):
+            job = self._measurer.submit(reporting.measure, arrived, now)
+            job.add_done_callback(lambda _: self._room_to_measure.release())

@@ -1,6 +1,7 @@
 """Taking containers' reports."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -17,6 +18,9 @@ from envvars.fleet.updates import Report
 from envvars.models import Revision
 from envvars.support import metrics
 
+# How many instances have come to a revision, by its application's key, its epoch and its number.
+Arrivals = Counter[tuple[Any, str, int]]
+
 
 def take(
     application: Application, report: Report, now: datetime | None = None
@@ -31,7 +35,7 @@ def take(
         _note_first_report(application, now)
         raise
     _note_first_report(application, max(now, recorded.coverage.resumed))
-    measure([(application.pk, report)], [recorded], now)
+    measure(arrivals([(application.pk, report)], [recorded]), now)
     return answer(report, recorded)
 
 
@@ -45,16 +49,22 @@ def answer(report: Report, recorded: Recorded) -> dict[str, Any] | None:
     return {"receipts": recorded.receipts} if report.wants_receipts else None
 
 
-def measure(
-    reports: Sequence[tuple[Any, Report]], results: Sequence[Recorded], now: datetime
-) -> None:
+def arrivals(reports: Sequence[tuple[Any, Report]], results: Sequence[Recorded]) -> Arrivals:
+    moved = Counter[tuple[Any, str]]()
     for (application_pk, report), recorded in zip(reports, results, strict=True):
         for name, count in recorded.moved.items():
-            standing = json.loads(report.texts[name])
-            if written_at := _time_of(application_pk, standing["epoch"], standing["revision"]):
-                seconds = max((now - written_at).total_seconds(), 0)
-                for _ in range(count):
-                    metrics.DELIVERY_SECONDS.observe(seconds)
+            moved[application_pk, report.texts[name]] += count
+    found: Arrivals = Counter()
+    for (application_pk, text), count in moved.items():
+        standing = json.loads(text)
+        found[application_pk, standing["epoch"], standing["revision"]] += count
+    return found
+
+
+def measure(arrived: Arrivals, now: datetime) -> None:
+    for revision, count in arrived.items():
+        if written_at := _time_of(*revision):
+            metrics.DELIVERY_SECONDS.observe(max((now - written_at).total_seconds(), 0), count)
 
 
 def _note_first_report(application: Application, moment: datetime) -> None:

@@ -117,6 +117,24 @@ def test_old_instances_are_erased(shop, report, fleet_redis):
     assert all(fleet_redis.ttl(key) > 0 for key in fleet_redis.keys(f"*{shop.pk}*"))
 
 
+def test_application_that_resumes_as_its_record_is_about_to_expire_keeps_no_old_rows(
+    shop, instance, report, fleet_redis
+):
+    long_ago = timezone.now() - timedelta(minutes=115)
+    take_reports(shop, [instance(pid, 0) for pid in range(300)], long_ago)
+    keys = fleet_redis.keys(f"*{shop.pk}*")
+    for key in keys:
+        fleet_redis.expire(key, 300)
+    report(1000, 1)
+    # Five minutes later.
+    for key in keys:
+        if fleet_redis.ttl(key) <= 300:
+            fleet_redis.delete(key)
+    for _ in range(10):
+        report(1000, 1)
+    assert fleet_redis.hkeys(f"hyac:fleet:v2:{shop.pk}:rows") == [b"i1000"]
+
+
 def test_new_application_with_an_old_id_has_no_instances(root, shop, report):
     report(1, 0)
     lifecycle.delete(root.actor, "shop")
