@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from applications.access import Permission
 from envvars.fleet import delivery, long_poll
 from envvars.fleet.serializers import DeliveredOutcomeSerializer, WriteWaitQuery
+from envvars.gateway.hub import hub
 from envvars.values import reading
 from envvars.web.api import change_sets
 from envvars.web.api.base import ViewSet
@@ -64,6 +65,7 @@ class WritingViewSet(ViewSet):
             override=body["override"],
             idempotency_key=self.request.META.get("HTTP_IDEMPOTENCY_KEY", ""),
         )
+        hub.give_way(self.kwargs["app_id"], outcome.revision)
         if seconds is None or outcome.dry_run or outcome.proposal:
             return change_sets.respond(outcome)
         return long_poll.respond_to_write(application, outcome, seconds, waiting["until"])

@@ -69,6 +69,10 @@ class ChangeStream:
         for namesakes in self._channels.values():
             yield from namesakes.values()
 
+    def channels_of(self, app_id: str) -> list[Channel]:
+        """A copy, which any thread may ask for."""
+        return [*self._channels.get(app_id, {}).copy().values()]
+
     def listeners(self) -> Iterator[Listener]:
         for channel in self.channels():
             yield from channel.listeners
@@ -148,7 +152,7 @@ class ChangeStream:
                 [each for each in self.listeners() if rights.rests_on(each.grant, collection, row)]
             )
         elif isinstance(row, str):
-            for channel in self._channels.get(row, {}).values():
+            for channel in self.channels_of(row):
                 if not channel.take_change(event.get("fullDocument"), event["clusterTime"]):
                     self._mark_stale([channel])
 

@@ -1,6 +1,7 @@
 """One application's latest event, and those who listen to it."""
 
 import logging
+import threading
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -32,6 +33,17 @@ class Channel:
         self._reader = PublishedReader(app_id, server_keyring())
         # Whatever is older than this is out of date. None until the first read on this stream.
         self._position: Timestamp | None = None
+        self._shown = threading.Condition()
+
+    def wait_until_shown(self, revision: int, seconds: float) -> None:
+        """For another thread than the event loop's. An interrupted channel keeps nobody waiting."""
+
+        def is_over() -> bool:
+            snapshot = self.frame.snapshot
+            return not snapshot or snapshot.revision >= revision
+
+        with self._shown:
+            self._shown.wait_for(is_over, seconds)
 
     def due_for_check(self, document: Mapping[str, Any] | None) -> Collection[Listener]:
         """Those to whom a read of this document may bring something that they have not had."""
@@ -79,6 +91,8 @@ class Channel:
         self.frame = frame
         for listener in self.listeners:
             listener.offer(frame)
+        with self._shown:
+            self._shown.notify_all()
         return True
 
 

@@ -28,6 +28,8 @@ RECHECK_SECONDS = 1.5
 RECHECK_TIMEOUT_SECONDS = 3.0
 # How long a restore has to bring back a listener's token and application.
 RESTORE_GRACE_SECONDS = 60.0
+# The most that a write's answer waits for this process's listeners to get the write.
+GIVE_WAY_SECONDS = 0.01
 
 _CLIENT_OPTIONS: dict[str, Any] = {
     "appname": "hyac-gateway",
@@ -41,7 +43,7 @@ _CLIENT_OPTIONS: dict[str, Any] = {
 
 
 class Hub:
-    """Everything here runs on the event loop, between entering and leaving `running`."""
+    """All but `give_way` runs on the event loop, between entering and leaving `running`."""
 
     _change_stream: ChangeStream
 
@@ -99,6 +101,17 @@ class Hub:
         if not frame.snapshot:
             raise Unavailable(frame.detail)
         return frame.snapshot
+
+    def give_way(self, app_id: str, revision: int) -> None:
+        """Hold a writer's thread back for a moment, until the listeners here have its revision.
+
+        The commit's reply and its event arrive together, and one thread runs at a time. Without
+        this, making the answer and its log line would come first. Nothing relies on it.
+        """
+        # Not every process that serves a view runs the hub.
+        if hasattr(self, "_change_stream"):
+            for channel in self._change_stream.channels_of(app_id):
+                channel.wait_until_shown(revision, GIVE_WAY_SECONDS)
 
     async def _keep_ticking(self) -> None:
         while True:
