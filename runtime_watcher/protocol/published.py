@@ -36,15 +36,15 @@ class PublishedReader:
         self._app_id = app_id
         self._keyring = keyring
         self._opened: dict[tuple[str, str], str] = {}
+        self._unwrapped: tuple[object, Keyring] = None, keyring
 
     def read(self, document: Mapping[str, Any]) -> Snapshot:
         """Raise ProtocolError if the document is malformed, SealError if it does not open."""
         check_version(document)
-        keyring = self._keyring.unwrap(
-            required(document, "key_id", str),
-            required(document, "wrapped_keys", list),
-            self._app_id,
-        )
+        keys = required(document, "key_id", str), [*required(document, "wrapped_keys", list)]
+        if keys != self._unwrapped[0]:
+            self._unwrapped = keys, self._keyring.unwrap(*keys, self._app_id)
+        keyring = self._unwrapped[1]
         opened: dict[tuple[str, str], str] = {}
 
         def variables(holder: object) -> dict[str, str]:

@@ -27,6 +27,15 @@ def test_unrelated_key_is_wrong(document):
         reader(Key.generate().export()).read(document)
 
 
+def test_key_is_unwrapped_again_when_its_wrapping_changes(document):
+    warm = reader(SERVER_KEY)
+    warm.read(document)
+    document["wrapped_keys"].clear()
+
+    with pytest.raises(WrongKey):
+        warm.read(document)
+
+
 def test_value_moved_to_another_key_is_refused_even_after_it_was_opened(document):
     warm = reader()
     warm.read(document)
