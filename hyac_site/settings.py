@@ -92,15 +92,17 @@ MIDDLEWARE = [
     "corsheaders.middleware.CorsMiddleware",
     "csp.middleware.CSPMiddleware",
     "envvars.web.api.middleware.limit_requests",
-    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    # What every request needs goes above this line.
+    "envvars.web.api.middleware.skip_logins_for_tokens",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "envvars.signin.middleware.end_logins_of_other_devices",
     "envvars.signin.middleware.require_second_factor",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "envvars.web.panel.middleware.operator_time_zone",
 ]
 

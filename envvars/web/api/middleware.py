@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.template.response import SimpleTemplateResponse
+from django.urls import resolve
 
 from envvars.web.api.problems import refusal_with, respond, too_large
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
@@ -31,5 +33,22 @@ def limit_requests(get_response: View) -> View:
         response = get_response(request)
         response.setdefault("Cache-Control", "no-store")
         return response
+
+    return middleware
+
+
+def skip_logins_for_tokens(get_response: View) -> View:
+    """Take a token's request about an application to its view, past all later middleware.
+
+    That middleware serves logins and pages. With this header the API never falls back on a login.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        by_token = request.META.get("HTTP_AUTHORIZATION")
+        if not (by_token and request.path_info.startswith("/api/v1/applications/")):
+            return get_response(request)
+        route = request.resolver_match = resolve(request.path_info)
+        response: HttpResponse = route.func(request, *route.args, **route.kwargs)
+        return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
     return middleware
