@@ -86,6 +86,13 @@ def recent(application: Application) -> Fleet:
     return Fleet.of(census, sorted(by_id.values(), key=position))
 
 
+def offered(application: Application, rollout: str) -> Fleet:
+    """Those of `recent` that say that they were handed this rollout's candidate."""
+    [census] = count([application], store.RETENTION)
+    cohorts = [c for c in census.cohorts if rollout in (c.like.rollout, c.like.offered_rollout)]
+    return Fleet.of(census, sorted(store.all_members(application.pk, cohorts), key=position))
+
+
 def matching(census: Census, is_wanted: Callable[[Instance], bool], most: int) -> list[Instance]:
     """This looks at one instance after another, until it has enough."""
     running = store.live(census.application.pk, census.read_at, reads=False)

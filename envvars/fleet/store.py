@@ -19,6 +19,7 @@ milliseconds by the servers' clocks.
 """
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -54,6 +55,7 @@ NEWS = f"{_PREFIX}v2:news"
 
 # The most that one script does, unless one report alone is larger.
 _INSTANCES_AT_ONCE = 128
+_READ_AT_ONCE = 256
 _APPLICATIONS_AT_ONCE = 50
 _TIMEOUT_SECONDS = 1.0
 _FIELDS = frozenset(field.name for field in fields(InstanceReport))
@@ -165,10 +167,24 @@ def members(
         for skipped in range(0, most, _INSTANCES_AT_ONCE)
     ]
     job = {"read": "members", "application": str(application_pk)}
-    chunks = _chunks(spans, lambda span: span[-1], 2 * _INSTANCES_AT_ONCE)
+    chunks = _chunks(spans, lambda span: span[-1], _READ_AT_ONCE)
     answers = [_run("read", _EPOCH, picks=chunk, **job) for chunk in chunks]
     found = _instances(application_pk, answers, reads)
     return list({instance.id: instance for instance in found}.values())
+
+
+def all_members(application_pk: Any, cohorts: Iterable[Cohort]) -> list[Instance]:
+    """However long ago they were heard. One may be missed while others join or leave its cohort."""
+    sizes = Counter[str]()
+    for cohort in cohorts:
+        sizes[cohort.name] += cohort.count
+    job = {"read": "roll", "application": str(application_pk), "most": _READ_AT_ONCE}
+    answers = [
+        _run("read", _EPOCH, cohort=name, first=first, **job)
+        for name, size in sizes.items()
+        for first in range(0, size, _READ_AT_ONCE)
+    ]
+    return list({each.id: each for each in _instances(application_pk, answers, True)}.values())
 
 
 def live(
@@ -177,7 +193,7 @@ def live(
     """By `position`, from after that one. It reads on only as it is iterated."""
     job = {"read": "page", "application": str(application_pk), "since": _stamp(now - EXPIRY)}
     while True:
-        answer = _run("read", now, after=after, most=2 * _INSTANCES_AT_ONCE, **job)
+        answer = _run("read", now, after=after, most=_READ_AT_ONCE, **job)
         yield from _instances(application_pk, [answer], reads)
         if not (after := answer["last"]):
             return

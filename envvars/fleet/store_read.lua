@@ -59,6 +59,14 @@ local function members()
   return '{' .. describe(key, ids, function(i) return heard[i] end) .. '}'
 end
 
+-- A span of a cohort in the order of its starts, which its members' reports leave as it is.
+local function roll()
+  local key = keys_of(job.application)
+  local ids = call('ZRANGE', key .. 'started:' .. job.cohort, job.first, job.first + job.most - 1)
+  local heard = key .. 'heard:' .. job.cohort
+  return '{' .. describe(key, ids, function(i) return call('ZSCORE', heard, ids[i]) end) .. '}'
+end
+
 -- Live instances in order. The silent leave the order as they are met, and return when they report.
 local function page()
   local key, ids, silent = keys_of(job.application), {}, {}
@@ -80,4 +88,4 @@ local function page()
   return '{' .. found .. ',"last":' .. cjson.encode(last and last:sub(1, last:find('\0', 1, true) - 1)) .. '}'
 end
 
-return ({count = count, members = members, page = page})[job.read]()
+return ({count = count, members = members, roll = roll, page = page})[job.read]()

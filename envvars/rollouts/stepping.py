@@ -28,9 +28,20 @@ def step(pk: Any) -> None:
     def work() -> None:
         rollout = Rollout.objects.filter(pk=pk, state__in=Rollout.ACTIVE).first()
         if rollout:
-            advance(rollout, surveying.survey(rollout.application), timezone.now())
+            advance(rollout, _survey(rollout), timezone.now())
 
     database.transact(work)
+
+
+def _survey(rollout: Rollout) -> Survey | None:
+    """While healthy canaries are only being watched, the rest of the fleet need not be read."""
+    since, is_running = rollout.healthy_since, rollout.state == Rollout.State.RUNNING
+    if not (rollout.aimed and since) or (
+        is_running and (timezone.now() - since).total_seconds() >= rollout.hold_seconds
+    ):
+        return surveying.survey(rollout.application)
+    known = {canary["id"] for canary in rollout.canaries}
+    return surveying.survey_canaries(rollout.application, str(rollout.pk), known)
 
 
 def advance(rollout: Rollout, survey: Survey | None, now: datetime) -> None:

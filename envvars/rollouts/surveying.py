@@ -1,6 +1,7 @@
 """The fleet, as a rollout's sweep sees it."""
 
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from applications.models import Application
@@ -13,16 +14,30 @@ class Survey:
     observations: list[Observation]
     # Every report since then was kept.
     since: datetime
-    # False while an emptied Redis shows only part of the fleet.
+    # False if it is only a part of the fleet, as when Redis was emptied. No step is taken then.
     complete: bool = True
 
 
 def survey(application: Application) -> Survey | None:
     """None while Redis is away."""
     try:
-        fleet = instances.recent(application)
+        return _of(instances.recent(application))
     except instances.FleetUnavailable:
         return None
+
+
+def survey_canaries(application: Application, rollout: str, known: Set[str]) -> Survey | None:
+    """Only those that have the candidate, unless one of `known` is missing or silent."""
+    try:
+        fleet = instances.offered(application, rollout)
+    except instances.FleetUnavailable:
+        return None
+    if known <= {each.id for each in fleet.instances if not each.is_silent(fleet.read_at)}:
+        return replace(_of(fleet), complete=False)
+    return survey(application)
+
+
+def _of(fleet: instances.Fleet) -> Survey:
     seen = [
         Observation(i, (fleet.read_at - i.reported_at).total_seconds()) for i in fleet.instances
     ]
