@@ -29,11 +29,11 @@ def issue(origin: Origin, token: Token, workload: str, series: str) -> Issued:
     rate_limits.API_REQUESTS.count(str(token.pk))
     text, now = PREFIX + secrets.token_hex(24), timezone.now()
     row = WorkloadToken(
-        digest=_digest(text),
+        digest=digest(text),
         token=token,
         workload=workload[:_MAX_NAME_LENGTH],
         # With the trust in it, so that no other's workload can keep this one's stream open.
-        series=_digest(f"{token.pk} {series or text}"),
+        series=digest(f"{token.pk} {series or text}"),
         expires_at=now + LIFETIME,
     )
 
@@ -53,7 +53,7 @@ def issue(origin: Origin, token: Token, workload: str, series: str) -> Issued:
 def find(text: str) -> WorkloadToken | None:
     if not text.startswith(PREFIX):
         return None
-    valid = {"_id": _digest(text), "expires_at": {"$gt": timezone.now()}}
+    valid = {"_id": digest(text), "expires_at": {"$gt": timezone.now()}}
     return database.find_one(WorkloadToken, valid)
 
 
@@ -62,5 +62,5 @@ def acting(row: WorkloadToken, actor: Actor, token: Token) -> Actor:
     return replace(actor, name=f"{row.workload} ({token.name})", series=row.series)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()

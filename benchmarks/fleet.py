@@ -30,6 +30,11 @@ from tests.support.processes import ROOT, child_environment
 from tests.support.stack import running_stack
 
 VARIABLES = {f"VARIABLE_{number:04}": "v" * 32 for number in range(50)}
+WATCHERS = {
+    "current": "Current watchers",
+    "workload": "Watchers with a token each",
+    "released": "Released watchers",
+}
 REST_SECONDS = 10
 WAITS, WAIT_SECONDS = 500, 5
 _values = map(str, itertools.count())
@@ -74,7 +79,9 @@ def main():
 def simulated(stack, kind, count):
     """A new application's id, and a function that reads the next line of its fleet."""
     app_id = stack.create_application(VARIABLES)
-    arguments = [kind, count, stack.port, app_id, stack.create_token(app_id, "read")["token"]]
+    arguments = [kind, count, stack.port, app_id]
+    token = stack.create_token(app_id, "read")
+    tokens = lent_tokens(token["id"], count) if kind == "workload" else [token["token"]]
     with subprocess.Popen(
         [sys.executable, "-m", "fleet_parts.simulator", json.dumps(arguments)],
         env=child_environment({"PYTHONPATH": f"{ROOT}:{ROOT / 'benchmarks'}"}),
@@ -89,10 +96,20 @@ def simulated(stack, kind, count):
             return process.stdout.readline().split()
 
         try:
-            assert hear() == [b"ready"]
+            assert hear(" ".join(tokens).encode() + b"\n") == [b"ready"]
             yield app_id, hear
         finally:
             process.terminate()
+
+
+def lent_tokens(token_id, count):
+    """What so many workloads would get for their identities."""
+    from applications import workload_tokens
+    from applications.actors import Origin
+    from applications.models import Token
+
+    trust = Token.objects.get(pk=token_id)
+    return [workload_tokens.issue(Origin("api"), trust, f"pod-{n}", "").token for n in range(count)]
 
 
 def write(stack, app_id, query=""):
@@ -106,8 +123,9 @@ def proof(stack, table, options):
     table.add(f"{count:,} containers of {PROCESSES}: the delivery alone", delivery, "ms")
     floor = time_to_the_last(stack, "idle", options)
     table.add("The floor: that, and a request from each to a route that does nothing", floor, "ms")
-    for kind, query in ("current", "?wait=30&until=in_use"), ("released", "?wait=30"):
-        is_current, name = kind == "current", f"{kind.capitalize()} watchers"
+    for kind, name in WATCHERS.items():
+        is_current = kind == "current"
+        query = "?wait=30" if kind == "released" else "?wait=30&until=in_use"
         with simulated(stack, kind, count) as (app_id, hear):
             server, redis = shares_at_rest(stack)
             waited = []

@@ -3,8 +3,9 @@
 It has the watcher's own `Replica` and `Briefer`, its pauses and its time-out, and like it keeps one
 connection for the stream and one for reports. A released watcher makes one for each report.
 
+Its first line of input has the tokens: one for all, or one for each container.
 It prints "ready", and then "REVISION TIME" when the last container has a revision.
-For each line on its input it prints the reports that were answered and that failed since the last.
+For each later line it prints the reports that were answered and that failed since the last.
 """
 
 import asyncio
@@ -67,12 +68,13 @@ class Connection(asyncio.Protocol):
 class Container:
     def __init__(self, fleet, number):
         self.fleet, self.number = fleet, number
+        self.token = fleet.tokens[number % len(fleet.tokens)]
         self.entries, self.replica, self.line = [], None, None
         self.briefer, self.news, self.buffer = Briefer(), asyncio.Event(), b""
 
     async def follow(self):
         route = "stream/" if self.fleet.kind == "released" else "stream/?patches=1"
-        message = self.fleet.message("GET", route, b"")
+        message = self.fleet.message("GET", route, self.token, b"")
         (await self.fleet.connect()).ask(message, self.take, lambda _: sys.exit("A stream ended."))
         await self.news.wait()
 
@@ -137,7 +139,7 @@ class Container:
 
         self.line = self.line or await self.fleet.connect()
         timer = loop.call_later(ANSWER_SECONDS, end, 408)
-        message = self.fleet.message("POST", "reports/", json.dumps(body).encode())
+        message = self.fleet.message("POST", "reports/", self.token, json.dumps(body).encode())
         self.line.ask(message, chunks.append, end)
         await status
         timer.cancel()
@@ -150,27 +152,27 @@ class Container:
 
 
 class Fleet:
-    def __init__(self, kind, count, port, app_id, token):
-        """`kind` is `current`, `released`, `mute` or `idle`.
+    def __init__(self, kind, count, port, app_id, tokens):
+        """`kind` is `current`, `workload`, `released`, `mute` or `idle`.
 
         The mute only listen. The idle ask for a route that does nothing, in a report's place, and
         count as having a revision once that is answered.
         """
-        self.kind, self.count, self.port = kind, count, port
+        self.kind, self.count, self.port, self.tokens = kind, count, port, tokens
         self.loop = asyncio.get_running_loop()
         self.outcomes, self._holders = Counter(), defaultdict(set)
         self._routes = f"/api/v1/applications/{app_id}/"
         self._head = (
             f"%s %s HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n"
-            f"Authorization: Bearer {token}\r\nUser-Agent: hyac-watcher\r\n"
+            "Authorization: Bearer %s\r\nUser-Agent: hyac-watcher\r\n"
             "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
         )
         self._is_ready = False
 
-    def message(self, method, route, body):
+    def message(self, method, route, token, body):
         is_idle = self.kind == "idle" and method == "POST"
         path = "/health/live" if is_idle else self._routes + route
-        return (self._head % (method, path, len(body))).encode() + body
+        return (self._head % (method, path, token, len(body))).encode() + body
 
     async def connect(self):
         return (await self.loop.create_connection(Connection, "127.0.0.1", self.port))[1]
@@ -206,7 +208,7 @@ class Fleet:
 async def main():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
-    await Fleet(*json.loads(sys.argv[1])).run()
+    await Fleet(*json.loads(sys.argv[1]), sys.stdin.readline().split()).run()
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from applications.access import Permission
 from applications.errors import NotFound
 from applications.mongo import database
 from envvars.fleet import delivery, instances, long_poll, reporting, updates
+from envvars.fleet.admissions import ADMIT, Admission
 from envvars.fleet.instance import position
-from envvars.fleet.intake import ADMITTED
 from envvars.fleet.report_fields import ReceiptsSerializer, ReportsSerializer
 from envvars.fleet.serializers import (
     DeliveryQuery,
@@ -37,8 +37,10 @@ class ReportViewSet(ViewSet):
     def create(self, request: Request, app_id: str) -> Response:
         """What a container's instances have applied. Watchers send this every few seconds."""
         application = self.application(Permission.REVEAL)
-        if self.actor.token_id and application.first_reported_at and not application.archived_at:
-            getattr(request, "scope", {})[ADMITTED] = application.pk
+        admit = getattr(request, "scope", {}).get(ADMIT)
+        if admit and application.first_reported_at and not application.archived_at:
+            token = request.META["HTTP_AUTHORIZATION"].split()[-1]
+            admit(Admission.of(self.actor, application, token))
         answer = reporting.take(application, updates.read(request.data))
         return Response(answer, status=200 if answer else 204)
 

@@ -17,8 +17,6 @@ from envvars.fleet.store import Recorded
 from envvars.fleet.updates import Report
 from runtime_watcher.protocol.reports import ANSWER_SECONDS
 
-# The view leaves the application's key in the request's ASGI scope, if the token may report.
-ADMITTED = "hyac.reports_for"
 # How long a report with no news waits for company.
 _LINGER_SECONDS = 0.1
 _MOST_AT_ONCE = 200

@@ -1,20 +1,22 @@
 """Takes a fleet's reports on the event loop. Through Django, each would cost ten times as much.
 
-Django still decides who may report. Once it has let one report in, those that come in the next
-seconds with the same token, to the same address, skip it. Whatever is unusual goes to Django too.
+Django still decides who may report. Once it has let one report in, those with the same token, to
+the same address, skip it while that holds good. Whatever is unusual goes to Django too.
 """
 
 import asyncio
 import json
+import random
 import time
-import uuid
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from applications.errors import Invalid, Refusal, Unavailable
 from applications.request_id import REQUEST_ID
-from envvars.fleet import updates
-from envvars.fleet.intake import ADMITTED, Intake
+from envvars.fleet import admissions, updates
+from envvars.fleet.admissions import ADMIT, Admission, Admissions
+from envvars.fleet.intake import Intake
 from envvars.fleet.updates import Report
 from envvars.web.api import problems
 from envvars.web.handover import Message, Receive, Send
@@ -24,8 +26,6 @@ from runtime_watcher.protocol.reports import ANSWER_SECONDS
 
 Scope = dict[str, Any]
 
-# And so the longest that a revoked token can go on reporting.
-_ADMISSION_SECONDS = 2.0
 # Reading a larger one would hold up the streams.
 _MAX_BYTES = 512 * 1024
 _ROUTE = "/api/v1/applications/<str:app_id>/reports/"
@@ -37,8 +37,9 @@ class ReportShortcut:
     def __init__(self, django: Callable[[Scope, Receive, Send], Awaitable[None]]) -> None:
         self._django = django
         self._intake = Intake()
-        # For each sender: the application's key, None if Django did not let it in, or _UNDECIDED.
-        self._admissions: dict[object, asyncio.Future[Any]] = {}
+        self._admissions = Admissions()
+        # Django's latest for each sender: an Admission, None for a refusal, or _UNDECIDED.
+        self._verdicts: dict[object, asyncio.Future[Any]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not (sender := _sender(scope)):
@@ -50,39 +51,46 @@ class ReportShortcut:
         if body is None:
             await self._django(scope, receive, send)
             return
-        entry, verdict = Entry(scope, time.monotonic(), {"route": _ROUTE}), _UNDECIDED
+        entry = Entry(scope, time.monotonic(), {"route": _ROUTE})
+        verdict: Any = await self._admissions.recall(sender, entry.started) or _UNDECIDED
         # While Django is slow, it is asked by one at a time, so that its queue stays short.
         while verdict is _UNDECIDED and time.monotonic() - entry.started < ANSWER_SECONDS:
-            if sender not in self._admissions:
+            if sender not in self._verdicts:
                 await self._seek_admission(sender, scope, receive, send)
                 return
-            verdict = await self._admissions[sender]
+            verdict = await self._verdicts[sender]
         if verdict is _UNDECIDED:
             await _refuse(Unavailable("This server cannot check tokens in time."), entry, send)
         elif verdict and (report := _sound_report(body)):
-            await self._take(verdict, report, entry, send)
+            await self._take(verdict.application_pk, report, entry, send)
         else:
             await self._django(scope, receive, send)
 
     async def _seek_admission(
         self, sender: object, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        loop = asyncio.get_running_loop()
-        admission = self._admissions[sender] = loop.create_future()
+        loop, asked = asyncio.get_running_loop(), time.monotonic()
+        latest = self._verdicts[sender] = loop.create_future()
 
         def decide(verdict: object) -> None:
-            if not admission.done():
-                admission.set_result(verdict)
+            if not latest.done():
+                latest.set_result(verdict)
+
+        def admit(admission: Admission) -> None:
+            decide(admission)
+            self._admissions.keep(sender, admission, asked)
 
         def lapse() -> None:
             decide(_UNDECIDED)
-            del self._admissions[sender]
+            del self._verdicts[sender]
 
-        loop.call_later(_ADMISSION_SECONDS, lapse)
+        loop.call_later(admissions.FRESH_SECONDS, lapse)
+        # Also if the watcher has given up by then. Else a fleet that swamps Django would go on so.
+        scope[ADMIT] = partial(loop.call_soon_threadsafe, admit)
         try:
             await self._django(scope, receive, send)
         finally:
-            decide(scope.get(ADMITTED))
+            decide(None)
 
     async def _take(self, application_pk: Any, report: Report, entry: Entry, send: Send) -> None:
         try:
@@ -108,7 +116,8 @@ async def _refuse(refusal: Refusal, entry: Entry, send: Send) -> None:
 
 
 async def _reply(status: int, media_type: bytes, answer: object, entry: Entry, send: Send) -> None:
-    REQUEST_ID.set(request_id := uuid.uuid4().hex)
+    # Not uuid4, which asks the kernel, and so waits for any other thread that wants to run.
+    REQUEST_ID.set(request_id := random.randbytes(16).hex())
     content = json.dumps(answer).encode() if answer else b""
     headers = [(b"cache-control", b"no-store"), (b"x-request-id", request_id.encode())]
     if content:

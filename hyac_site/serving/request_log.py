@@ -33,8 +33,11 @@ class Entry:
         route = self.fields.get("route", "")
         # Static files have no route, and every container reports every few seconds.
         routine = status < 400 and (not route or route.endswith("/reports/"))
+        level = logging.DEBUG if routine else logging.INFO
+        if not logger.isEnabledFor(level):
+            return
         logger.log(
-            logging.DEBUG if routine else logging.INFO,
+            level,
             "%s %s %d",
             self.scope["method"],
             route or "-",

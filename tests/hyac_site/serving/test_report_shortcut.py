@@ -3,8 +3,10 @@
 import asyncio
 
 import pytest
+from bson import ObjectId
 
-from envvars.fleet.intake import ADMITTED
+from envvars.fleet import admissions
+from envvars.fleet.admissions import ADMIT, Admission
 from hyac_site.serving import report_shortcut
 from hyac_site.serving.bridge import read_body
 
@@ -16,11 +18,12 @@ pytestmark = pytest.mark.usefixtures("db")
 
 @pytest.fixture
 def shortcut(monkeypatch):
-    monkeypatch.setattr(report_shortcut, "_ADMISSION_SECONDS", 600)
+    monkeypatch.setattr(admissions, "FRESH_SECONDS", 600)
 
     async def django(scope, receive, send):
         assert await read_body(scope, receive) == BODY
-        scope[ADMITTED] = "pk"
+        if ADMIT in scope:
+            await asyncio.to_thread(scope[ADMIT], Admission("pk"))
         await send({"status": DJANGO})
 
     return report_shortcut.ReportShortcut(django)
@@ -77,7 +80,7 @@ def test_slow_body_holds_up_no_other_report_with_its_token(shortcut):
 
 
 def test_body_that_comes_after_the_admission_has_lapsed_is_checked_again(shortcut, monkeypatch):
-    monkeypatch.setattr(report_shortcut, "_ADMISSION_SECONDS", 0.05)
+    monkeypatch.setattr(admissions, "FRESH_SECONDS", 0.05)
 
     async def scenario():
         body_sent = asyncio.Event()
@@ -87,3 +90,20 @@ def test_body_that_comes_after_the_admission_has_lapsed_is_checked_again(shortcu
         return await post(shortcut, body_sent)
 
     assert asyncio.run(scenario()) == DJANGO
+
+
+def test_admission_that_comes_after_the_watcher_has_given_up_serves_its_next_report(monkeypatch):
+    monkeypatch.setattr(admissions, "FRESH_SECONDS", 600)
+    scopes = []
+
+    async def slow_django(scope, receive, send):
+        scopes.append(scope)
+        await send({"status": 408})
+
+    async def scenario():
+        shortcut = report_shortcut.ReportShortcut(slow_django)
+        abandoned = await post(shortcut)
+        await asyncio.to_thread(scopes[0][ADMIT], Admission("pk", ObjectId()))
+        return abandoned, await post(shortcut)
+
+    assert asyncio.run(scenario()) == (408, SHORTCUT)
