@@ -1,4 +1,10 @@
-"""Driving the panel in a browser."""
+"""Driving the panel in a browser, or with Django's test client."""
+
+import html
+import json
+import re
+
+from playwright.sync_api import expect
 
 PASSWORD = "correct horse battery"
 
@@ -19,6 +25,13 @@ def review_file(page, site, text, app_id="shop"):
     upload = {"name": ".env", "mimeType": "text/plain", "buffer": text.encode()}
     page.set_input_files("[name=file]", upload)
     page.get_by_role("button", name="Preview").click()
+
+
+def paste(page, text):
+    page.get_by_role("button", name="Paste .env").click()
+    page.get_by_label("Text of the .env file").fill(text)
+    page.get_by_role("button", name="Add to draft").click()
+    expect(page.locator("#paste")).to_be_hidden()
 
 
 def review(page):
@@ -42,3 +55,12 @@ def add_variable(page, key, value):
     row.get_by_label("Key of the new variable").fill(key)
     row.get_by_label("Value of the new variable").fill(value)
     return row
+
+
+def draft(client, base="/admin/applications/shop", **values):
+    return client.post(f"{base}/draft/", {"draft": json.dumps({"set": values})})
+
+
+def hidden_fields(response):
+    found = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', response.text)
+    return {name: html.unescape(value) for name, value in found}

@@ -1,7 +1,3 @@
-import html
-import json
-import re
-
 import pytest
 from django import forms
 
@@ -14,17 +10,9 @@ from envvars.web.panel.forms import Form, LocalTimeField
 from envvars.writing import lifecycle
 from envvars.writing.commit import commit
 from tests.fixtures import plain, published
+from tests.support.panel import draft, hidden_fields
 
 SHOP = "/admin/applications/shop"
-
-
-def draft(client, base=SHOP, **values):
-    return client.post(f"{base}/draft/", {"draft": json.dumps({"set": values})})
-
-
-def hidden_fields(response):
-    found = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', response.text)
-    return {name: html.unescape(value) for name, value in found}
 
 
 def test_review_holds_no_secret_and_submitting_it_twice_makes_one_revision(client_of, editor):

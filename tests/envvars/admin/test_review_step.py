@@ -4,16 +4,9 @@ from playwright.sync_api import expect
 
 from envvars.values import reading
 from tests.fixtures import plain, published
-from tests.support.panel import add_variable, publish, review, review_file
+from tests.support.panel import add_variable, paste, publish, review, review_file
 
 PEM = "-----BEGIN KEY-----\r\nAAAA\r\n-----END KEY-----\r\n"
-
-
-def paste(page, text):
-    page.get_by_role("button", name="Paste .env").click()
-    page.get_by_label("Text of the .env file").fill(text)
-    page.get_by_role("button", name="Add to draft").click()
-    expect(page.locator("#paste")).to_be_hidden()
 
 
 def press_publish(page):

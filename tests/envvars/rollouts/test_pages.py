@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from django.test import Client
 from playwright.sync_api import expect
 
 from envvars.models import Rollout
 from envvars.rollouts import service
 from tests.fixtures import published, snapshot
-from tests.support.panel import log_in, review_file
+from tests.support.panel import draft, hidden_fields, log_in, review_file
 
 
 def test_a_rollout_is_started_steered_and_seen_to_end_live(page, server, editor):
@@ -24,3 +27,29 @@ def test_a_rollout_is_started_steered_and_seen_to_end_live(page, server, editor)
     service.steer(editor.actor, "shop", str(rollout.pk), "promote")
     expect(page.locator("#rollout")).to_contain_text("It became revision 1")
     assert published() == {"POOL": "40"}
+
+
+def test_a_rollout_form_that_is_sent_again_starts_another_only_on_request(client_of, editor):
+    client = client_of(editor)
+
+    def reviewed():
+        pace = {"publish_by": "rollout", "rollout-steps": "50", "rollout-hold_seconds": "1m"}
+        return hidden_fields(draft(client, POOL="40")) | pace
+
+    def send(fields):
+        tab = Client()
+        tab.cookies.update(client.cookies)
+        return tab.post("/admin/applications/shop/publish/", fields)
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = sorted(pool.map(send, [reviewed()] * 2), key=lambda each: each.status_code)
+    assert (first.status_code, second.status_code) == (302, 409)
+    assert "no second rollout was created" in second.text
+
+    # Going back must not put a value that was just turned down on the canaries again.
+    service.steer(editor.actor, "shop", str(Rollout.objects.get().pk), "abort")
+    assert "no second rollout was created" in send(reviewed()).text
+    assert (Rollout.objects.count(), snapshot().candidate) == (1, None)
+
+    assert send(reviewed() | {"another": "1"}).status_code == 302
+    assert snapshot().candidate.variables == {"POOL": "40"}
