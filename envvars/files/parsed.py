@@ -9,6 +9,7 @@ from runtime_watcher.protocol import limits
 MAX_LINES = 50_000
 TOO_MANY_LINES = f"a file has at most {MAX_LINES} lines"
 MAX_WARNINGS = 100
+FURTHER_WARNINGS = "Further warnings are left out."
 # Repeated keys and YAML aliases count each time, so that they cannot multiply the work.
 _MAX_ENTRIES = 10 * limits.MAX_VARIABLES
 # `base64` wraps its output at 76 characters, and `openssl` at 64. The last line reads as KEY=.
@@ -56,7 +57,7 @@ class Parsed:
         if len(self.warnings) < MAX_WARNINGS:
             self.warnings.append(f"{place}: {text}.")
         elif len(self.warnings) == MAX_WARNINGS:
-            self.warnings.append("Further warnings are left out.")
+            self.warnings.append(FURTHER_WARNINGS)
 
 
 def checked_key(place: str, key: str) -> str:

@@ -71,7 +71,7 @@ def import_file(
         outcome = commit(
             actor,
             app_id,
-            replace(change_set, reason=reason, base_revision=base_revision),
+            replace(change_set, reason=reason, base_revision=base_revision, warnings=(*warnings,)),
             dry_run=dry_run,
             override=override,
             idempotency_key=idempotency_key,

@@ -80,7 +80,8 @@ def review(actor: Actor, app_id: str, proposal_id: str) -> Review:
         insider = access.may(actor, proposal.application, Permission.VIEW)
         changes = waiting.previews(proposal.application, [proposal])[0] if insider else []
         kept = history.vault_of(proposal.application).open_change_set(proposal.change_set)
-        as_made = Review(proposal, changes, kept.attach, kept.detach)
+        told = _told_to_author(actor, proposal, kept)
+        as_made = Review(proposal, changes, kept.attach, kept.detach, warnings=told)
         if proposal.state != Proposal.State.OPEN:
             return as_made
         try:
@@ -93,10 +94,17 @@ def review(actor: Actor, app_id: str, proposal_id: str) -> Review:
         return replace(
             as_of_now,
             changes=waiting.masked(proposal.application, [planned[0].plan.changes])[0],
-            warnings=commit.preview(actor, kept, planned).warnings,
+            warnings=[*commit.preview(actor, kept, planned).warnings, *told],
         )
 
     return database.transact(work)
+
+
+def _told_to_author(actor: Actor, proposal: Proposal, kept: ChangeSet) -> list[str]:
+    """Not for viewers: a file's warning can name a character of a secret."""
+    if kept.warnings and access.may(actor, proposal.application, Permission.REVEAL):
+        return [f"The author was warned: {each}" for each in kept.warnings]
+    return []
 
 
 def replan(actor: Actor, proposal: Proposal) -> tuple[Actor, ChangeSet, list[Effect]]:

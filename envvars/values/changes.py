@@ -126,6 +126,8 @@ class ChangeSet:
     kind: str = "change"
     # The revision that a rollback returns to, or that a revert undoes.
     target: int | None = None
+    # What its author was told of the file, paste or promotion that it came from. For the approver.
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def reaching(cls, targets: Iterable[tuple[str, Definition | None]]) -> "ChangeSet":

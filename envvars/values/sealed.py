@@ -85,7 +85,8 @@ class Vault:
 
     def seal_change_set(self, change_set: ChangeSet) -> str:
         """For a change set that waits: in a proposal, a schedule or a rollout."""
-        sealed = self.seal(_CHANGE_SET_NAME, json.dumps(plain(change_set), ensure_ascii=False))
+        data = {**plain(change_set), "warnings": change_set.warnings}
+        sealed = self.seal(_CHANGE_SET_NAME, json.dumps(data, ensure_ascii=False))
         check_record_size(len(sealed))
         return sealed
 
@@ -101,12 +102,14 @@ class Vault:
             data["base_revision"],
             data["kind"],
             data.get("target"),
+            tuple(data.get("warnings", ())),
         )
 
 
 def plain(change_set: ChangeSet) -> Document:
-    """A change set as JSON data, values included."""
+    """What a change set does, as JSON data, values included. It tells a repeated request."""
     data = {**asdict(change_set), "unset": sorted(change_set.unset), "version": _CHANGE_SET_VERSION}
+    del data["warnings"]
     if change_set.target is None:
         # Stored idempotency keys have a digest of this, which an upgrade must not change.
         del data["target"]

@@ -15,9 +15,10 @@ from applications.errors import Invalid
 from applications.models import Application
 from envvars.files import dotenv
 from envvars.files import service as files
+from envvars.files.parsed import FURTHER_WARNINGS, MAX_WARNINGS
 from envvars.values import reading
 from envvars.values import state as states
-from envvars.values.changes import ChangeSet
+from envvars.values.changes import MAX_REASON_LENGTH, ChangeSet, listed
 from envvars.values.reading import Row
 from envvars.web.api import problems
 from envvars.web.api.change_sets import ChangeSetSerializer, change_set_of
@@ -106,7 +107,7 @@ class Paste(ApplicationPage):
         change_set, warnings = files.prepare(self.actor, self.app_id, parsed)
         values = {key: edit.value for key, edit in change_set.set.items() if edit.value is not None}
         if given := [key for key in parsed.variables if key not in values]:
-            warnings.append(f"Left as a template or a group already gives it: {', '.join(given)}.")
+            warnings.append(f"Left as a template or a group already gives it: {listed(given)}.")
         context = self.frame_context() | {
             "listing": listing,
             "rows": _editable(self.application, [r for r in listing.rows if r.key in values]),
@@ -131,7 +132,14 @@ class Draft(ApplicationPage):
             raise problems.invalid(error) from None
         rows = reading.listing(self.actor, self.app_id).rows
         change_set = _kept_secret(change_set_of(draft.validated_data), rows)
-        return preview.begin(self, change_set)
+        warnings = _of_pastes(request.POST.get("warnings", ""))
+        return preview.begin(self, change_set, warnings=warnings)
+
+
+def _of_pastes(sent: str) -> list[str]:
+    """Only the page has kept them. Too many are cut short, since the draft must not be lost."""
+    lines = [line[:MAX_REASON_LENGTH] for line in sent.splitlines() if line and line.isprintable()]
+    return [*lines[:MAX_WARNINGS], *([FURTHER_WARNINGS] if lines[MAX_WARNINGS:] else [])]
 
 
 def _kept_secret(change_set: ChangeSet, rows: list[Row]) -> ChangeSet:

@@ -79,7 +79,6 @@ class PreviewPage(ApplicationPage):
     heading = "Review changes"
     lead = ""
     button = "Publish"
-    warnings: Sequence[str] = ()
     # Whether a conflict can be settled by reviewing again, against the latest revision.
     can_insist = True
     can_take_theirs = False
@@ -180,7 +179,7 @@ class PublishPage(PreviewPage):
             pending = self._signer().unsign_object(signed, max_age=_PENDING_SECONDS)
         except signing.BadSignature:
             raise Invalid({"review": "it has expired; go back and start it again"}) from None
-        self.heading, self.warnings = pending["heading"], pending["warnings"]
+        self.heading = pending["heading"]
         self.change_set = self._state.vault.open_change_set(pending["change_set"])
         return super().post(request)
 
@@ -233,12 +232,12 @@ class PublishPage(PreviewPage):
         pending = {
             "change_set": self._state.vault.seal_change_set(self.change_set),
             "heading": self.heading,
-            "warnings": list(self.warnings),
         }
         return super().context() | {
             "action": self.url("publish"),
             "pending": self._signer().sign_object(pending, compress=True),
             "methods": self._methods,
+            "warnings": self.change_set.warnings,
         }
 
     @property
@@ -279,8 +278,8 @@ def begin(
     app_id: str = "",
 ) -> HttpResponse:
     """Answer with the review of `change_set`. Its reason, if any, is offered as the default."""
-    step = PublishPage(heading=heading or PublishPage.heading, warnings=warnings)
+    step = PublishPage(heading=heading or PublishPage.heading)
     step.setup(page.request, app_id=app_id or page.app_id)
-    step.change_set = change_set
+    step.change_set = replace(change_set, warnings=tuple(warnings))
     step.check()
     return step.preview(Options(change_set.reason, change_set.base_revision))

@@ -67,6 +67,25 @@ def test_every_route_makes_a_proposal(protected, root, write):
     assert len(root.get(f"{SHOP}/proposals/?state=open").json()["results"]) == 1
 
 
+def test_warnings_of_an_import_and_a_promotion_reach_the_approver_and_stay(
+    protected, root, owner, viewer
+):
+    lifecycle.create(root.actor, "staging")
+    for_a_while = {"set": {"LEVEL": "trace"}, "duration_seconds": 600}
+    root.post("/api/v1/applications/staging/schedules/", for_a_while)
+    answers = [
+        root.post(f"{SHOP}/import/", {"file": BytesIO(b"B=1\nB=2")}, format="multipart"),
+        root.post(f"{SHOP}/promote/", {"source": "staging", "keys": ["LEVEL"]}),
+    ]
+    for answer in answers:
+        proposal, [warning] = answer.json()["proposal"], answer.json()["warnings"]
+        route, told = f"{SHOP}/proposals/{proposal}/", [f"The author was warned: {warning}"]
+        assert owner.get(route).json()["warnings"] == told
+        assert viewer.get(route).json()["warnings"] == []
+        assert decide(owner, proposal).json()["state"] == "approved"
+        assert owner.get(route).json()["warnings"] == told
+
+
 def test_a_token_counts_as_its_maker_and_approves_nothing(protected, owner, editor, app_token):
     olgas_token = app_token("write", maker=owner)
 

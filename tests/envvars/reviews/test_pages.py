@@ -1,7 +1,8 @@
 from playwright.sync_api import expect
 
+from envvars.models import Proposal
 from tests.fixtures import published
-from tests.support.panel import log_in, review_file
+from tests.support.panel import log_in, paste, review, review_file
 
 
 def test_one_person_proposes_and_another_finds_reveals_and_approves(
@@ -26,3 +27,18 @@ def test_one_person_proposes_and_another_finds_reveals_and_approves(
 
     expect(olga.locator("main")).to_contain_text("It is approved.")
     assert published() == {"PASSWORD": "hunter2"}
+
+
+def test_what_the_author_was_told_of_a_paste_is_shown_to_the_approver(
+    tab_of, client_of, protected, editor, owner
+):
+    page = tab_of(editor)
+    paste(page, "LEVEL=info\nLEVEL=debug")
+    warning = "line 2: LEVEL is set again, and the last value wins."
+    dialog = review(page)
+    expect(dialog.get_by_text(warning)).to_have_count(1)
+    dialog.get_by_role("button", name="Propose").click()
+    page.wait_for_url("**/proposals/")
+
+    shown = client_of(owner).get(f"/admin/applications/shop/proposals/{Proposal.objects.get().pk}/")
+    assert f"The author was warned: {warning}" in shown.text

@@ -46,7 +46,8 @@ async function undo(row) {
 async function askForReview(reason) {
   for (const row of draft.edited().filter(({ isNew }) => isNew)) await checkKey(row);
   const sent = draft.changeSet();
-  const answer = await post("draft/", { draft: JSON.stringify({ ...sent, reason }) });
+  const warnings = warningsOfPastes().map(({ textContent }) => textContent).join("\n");
+  const answer = await post("draft/", { draft: JSON.stringify({ ...sent, reason }), warnings });
   const unchanged = JSON.stringify(sent) === JSON.stringify(draft.changeSet());
   return unchanged ? document.adoptNode(part(answer, "review")) : askForReview(reason);
 }
@@ -143,8 +144,6 @@ document.addEventListener("review:shown", ({ detail: form }) => {
   const refused = [...form.querySelectorAll("[data-refused]")];
   const causes = new Map(refused.map((item) => [item.dataset.refused, item.lastChild.textContent]));
   for (const row of draft.edited()) row.show(causes.get(row.key));
-  const warnings = warningsOfPastes().map((warning) => warning.cloneNode(true));
-  form.querySelector(".card-body").prepend(...warnings);
 });
 
 document.addEventListener("review:sent", ({ detail: button }) => {
