@@ -41,7 +41,10 @@ class Rotation(models.Model):
     check_at = models.DateTimeField(null=True)
     # A restore cut a run short, so the user that is not published may be unlocked.
     unsettled = models.BooleanField(default=False)
-    # A warning about the published login, such as why the check could not be made.
+    # When to ask whether the other user is still locked, and what was amiss the last time.
+    lock_check_at = models.DateTimeField(null=True)
+    lock_note = models.TextField(blank=True)
+    # A warning about the published login or the lock, such as why a check could not be made.
     note = models.TextField(blank=True)
 
     # When the sweep next has work here.

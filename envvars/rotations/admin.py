@@ -180,11 +180,25 @@ def _standing_still(actor: Actor) -> Iterator[registry.Attention]:
         )
 
 
+def _locks_in_doubt(actor: Actor) -> Iterator[registry.Attention]:
+    found = access.within(actor, Rotation.objects.filter(lock_note__gt=""))
+    for rotation in found.select_related("application")[:_ATTENTION_LINES]:
+        app_id = rotation.application.app_id
+        yield registry.Attention(
+            f"The lock of the rotation {rotation.name} is in doubt",
+            reverse("admin:rotation", args=[app_id, rotation.name]),
+            app_id,
+            rotation.lock_note,
+            "warning",
+        )
+
+
 def _to_run_after_offboarding(page: Any) -> dict[str, Any] | None:
     seen = {(secret.app_id, secret.key) for secret in page.report.secrets}
     everyone = Rotation.objects.select_related("application").order_by("name")
     found = [r for r in everyone if (r.application.app_id, r.password_key) in seen]
-    return {"rotations": found} if found else None
+    typed = service.with_url_from(page.report.username, everyone)
+    return {"rotations": found, "typed": typed} if found or typed else None
 
 
 registry.page("applications/<app_id>/rotations/", Rotations, "rotations")
@@ -192,4 +206,5 @@ registry.page("applications/<app_id>/rotations/<rotation_name>/", OneRotation, "
 registry.page("applications/<app_id>/rotations/<rotation_name>/steer/", Steer, "steer_rotation")
 registry.tab("Rotations", "rotations", order=65)
 registry.attention(_standing_still)
+registry.attention(_locks_in_doubt)
 registry.slot("offboard.sections", "rotations/offboarding.html", _to_run_after_offboarding)

@@ -1,4 +1,4 @@
-"""Telling webhooks that a run stands still, or has finished."""
+"""Telling webhooks that a run stands still or has finished, or that a lock is gone."""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -45,6 +45,11 @@ def if_stuck(rotation: Rotation, run: RotationRun) -> None:
 def finished(rotation: Rotation, run: RotationRun) -> None:
     about = _about(rotation, run) | {"reason": run.reason, "forced": run.forced}
     outbox.announce(rotation.application, "rotation.finished", **about)
+
+
+def unlocked(rotation: Rotation, reason: str) -> None:
+    about = {"rotation": rotation.name, "keys": rotation.keys, "reason": reason}
+    outbox.announce(rotation.application, "rotation.unlocked", **about)
 
 
 def _about(rotation: Rotation, run: RotationRun) -> dict[str, Any]:

@@ -71,7 +71,7 @@ class RotationSerializer(serializers.Serializer[Any]):
     every_seconds = serializers.IntegerField(allow_null=True)
     next_run_at = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
-    note = serializers.CharField(help_text="A warning about the published login.")
+    note = serializers.CharField(help_text="A warning about the published login, or the lock.")
     last_run = serializers.SerializerMethodField()
 
     @extend_schema_field(RunSerializer(allow_null=True))

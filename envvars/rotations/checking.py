@@ -1,14 +1,26 @@
-"""Trying the published login, after a restore and after each finished run, and repairing it."""
+"""Asking the database between runs: does the published login work, and is the other locked?"""
+
+from datetime import timedelta
 
 from django.utils import timezone
 
 from envvars.models.rotation import PASSWORD_NAME
-from envvars.rotations import runs
+from envvars.rotations import announcing, runs
 from envvars.rotations.claims import Claim, Rows
+from envvars.rotations.databases import Database, Trouble
 from envvars.rotations.runs import Step
+from envvars.values.changes import listed
+
+_BETWEEN_LOOKS = timedelta(hours=1)
+_WHILE_IN_DOUBT = timedelta(minutes=5)
+_UNLOCKED = (
+    "{} should be locked, and is not. Lock it in the database, or run the rotation, "
+    "which gives it a new password."
+)
 
 
-def if_due(claim: Claim, rows: Rows) -> None:
+def login_if_due(claim: Claim, rows: Rows) -> None:
+    """After a restore and after each finished run. A login that is refused is repaired."""
     check_at = rows.rotation.check_at
     if not check_at or check_at > timezone.now() or not _is_at_rest(rows):
         return
@@ -26,6 +38,40 @@ def if_due(claim: Claim, rows: Rows) -> None:
         now.rotation.check_at, now.rotation.unsettled = None, False
 
     claim.write(conclude)
+
+
+def lock_if_due(claim: Claim, rows: Rows) -> None:
+    """With no run under way. It only tells: whoever unlocked the user may be relying on it."""
+    rotation = rows.rotation
+    if not rotation.lock_check_at or rotation.lock_check_at > timezone.now():
+        return
+    user = rotation.other_than(rotation.current_user)
+    try:
+        with claim.visit(rows) as database:
+            doubt = _doubt_about(database, user)
+    except Trouble as trouble:
+        doubt = f"The lock of {user} could not be checked: {trouble}."
+
+    def conclude(now: Rows) -> None:
+        if now.run:
+            return
+        rotation = now.rotation
+        if doubt == _UNLOCKED.format(user) and doubt != rotation.lock_note:
+            actor = runs.server_actor(rotation)
+            runs.record(actor, "rotation.unlocked", rotation, notable=True, user=user)
+            announcing.unlocked(rotation, doubt)
+        rotation.lock_note = doubt
+        rotation.lock_check_at = timezone.now() + (_WHILE_IN_DOUBT if doubt else _BETWEEN_LOOKS)
+
+    claim.write(conclude)
+
+
+def _doubt_about(database: Database, user: str) -> str:
+    if not database.is_locked(user):
+        return _UNLOCKED.format(user)
+    # A login that was under way at the lock, or one that MongoDB could not close.
+    addresses = listed(database.connections(user))
+    return addresses and f"{user} is locked, but is still connected from {addresses}."
 
 
 def _is_at_rest(rows: Rows) -> bool:

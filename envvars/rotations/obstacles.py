@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from applications import access
 from applications.actors import Actor
 from envvars.fleet import proof
 from envvars.models import Rotation, RotationRun
+from envvars.rotations import formerly
 from envvars.values import state as states
 from envvars.values.state import State
 from envvars.writing import managed_keys
@@ -52,16 +55,16 @@ def before_setting(rotation: Rotation, state: State, new_user: str) -> list[Obst
 
 def left_behind(rotation: Rotation, state: State) -> list[Obstacle]:
     """The instances that may still use the login before the published one."""
-    found = (each for member in _concerned(state) for each in _instances(member, {*rotation.keys}))
-    return [each for each in found if each.kind == INSTANCE]
+    found = (each for member in _concerned(state) for each in _instances(rotation, member))
+    return [each for each in found if each.kind == INSTANCE] + _in_former_members(rotation, state)
 
 
 def before_locking(
     rotation: Rotation, state: State, old_user: str, password: str
 ) -> list[Obstacle]:
     """Empty only if every application that is concerned has shown that it uses the new login."""
-    first_password = managed_keys.first_password(rotation, state)
-    found, proofs = [], 0
+    passwords = managed_keys.Passwords(rotation, state)
+    found, proofs = _in_former_members(rotation, state), 0
     for member in _concerned(state):
         if member is not state and member.application.archived_at:
             # It need not run, but archiving it has stopped no container.
@@ -76,11 +79,11 @@ def before_locking(
         copies = {
             key
             for key, value in values
-            if password not in value and managed_keys.spells_out(rotation, first_password, value)
+            if password not in value and passwords.spelled_out_in(value)
         }
         found += [_copy(rotation, member, key) for key in sorted(copies)]
         # One that overrides the login may have done so only lately, so its instances count too.
-        use = list(_instances(member, {*rotation.keys, *carriers}))
+        use = list(_instances(rotation, member, carriers))
         found += use if carriers else [each for each in use if each.kind == INSTANCE]
         proofs += bool(carriers)
     if not found and not proofs:
@@ -133,11 +136,29 @@ def _user_in(rotation: Rotation, member: State) -> str:
     return user.value if user else ""
 
 
-def _instances(member: State, keys: set[str]) -> Iterator[Obstacle]:
-    use = proof.use_of(member.application, keys)
+def _in_former_members(rotation: Rotation, state: State) -> list[Obstacle]:
+    """Detaching an application takes the login out of its variables, not out of its processes."""
+    detached = formerly.attached(rotation) if state.application.is_group else {}
+    return [
+        each
+        for member in states.load_many([*detached])
+        for each in _instances(rotation, member, started_before=detached[member.application])
+        if each.kind == INSTANCE
+    ]
+
+
+def _instances(
+    rotation: Rotation,
+    member: State,
+    carriers: Iterable[str] = (),
+    started_before: datetime | None = None,
+) -> Iterator[Obstacle]:
+    once_held = partial(formerly.holding, rotation, member)
+    use = proof.use_of(member.application, {*rotation.keys, *carriers}, once_held)
     for each in use.in_the_way:
-        cause = f"{each.effect}: {each.cause}"
-        yield _at(member, INSTANCE, str(each.instance), cause, each.advice, not each.final)
+        if not started_before or each.instance.started_at < started_before:
+            cause = f"{each.effect}: {each.cause}"
+            yield _at(member, INSTANCE, str(each.instance), cause, each.advice, not each.final)
     if not use.proven and not use.in_the_way:
         advice = "Start it under hyac-watch. Without a report there is no proof."
         name, cause = member.application.app_id, use.detail.rstrip(".")

@@ -26,6 +26,8 @@ def server_actor(rotation: Rotation) -> Actor:
 def begin(actor: Actor, rotation: Rotation, reason: str) -> RotationRun:
     rotation.runs_started += 1
     rotation.next_run_at = next_time(rotation)
+    # If the run is cancelled, the lock is looked at anew.
+    rotation.lock_note, rotation.lock_check_at = "", rotation.lock_check_at and timezone.now()
     run = RotationRun(
         rotation=rotation,
         number=rotation.runs_started,

@@ -27,6 +27,8 @@ _LONGEST_PAUSE = timedelta(seconds=15)
 # A command that was given up may still reach the database late, so the login is tried again. Not
 # after a cancelled run: a repair would publish, without review, what was just turned down.
 _CHECK_AFTER = timedelta(minutes=2)
+_NOT_LOCKED = "{} will be locked once nobody uses it. Both logins work."
+_LOCKED_IN_USE = "{} is locked, but may still be in use. Forcing the run ends its connections."
 
 
 class Wait(Exception):
@@ -42,10 +44,11 @@ def advance(pk: Any) -> None:
         claim = Claim(pk)
         rows = claim.read()
         try:
-            checking.if_due(claim, rows)
+            checking.login_if_due(claim, rows)
             claim.write(_start_if_due)
             while (rows := claim.read()).run:
                 _STEPS[rows.run.step](claim, rows, rows.run)
+            checking.lock_if_due(claim, rows)
             wait = Wait("")
         except Trouble as trouble:
             wait = Wait(f"It will try again: {trouble}.")
@@ -149,15 +152,24 @@ def _lock_on_proof(claim: Claim, rows: Rows, run: RotationRun) -> None:
     in_the_way = [] if forced else obstacles.before_locking(rotation, rows.state, old, password)
     with claim.visit(rows, password) as database:
         _keep_working(database, run.new_user, password)
-        if not forced:
-            in_the_way += obstacles.connections(old, database.connections(old))
-        if not in_the_way:
-            database.lock(old)
         if forced:
+            database.lock(old)
             database.disconnect(old)
+        else:
+            in_the_way = _lock_if_unused(database, old, in_the_way)
+        locked = not in_the_way or database.is_locked(old)
     if in_the_way:
-        raise Wait(f"{old} will be locked once nobody uses it. Both logins work.", in_the_way)
+        raise Wait((_LOCKED_IN_USE if locked else _NOT_LOCKED).format(old), in_the_way)
     _write(claim, run, lambda now, run: _finish(now.rotation, run, forced))
+
+
+def _lock_if_unused(database: Database, user: str, in_the_way: list[Obstacle]) -> list[Obstacle]:
+    """Returns what is in the way, before the lock or after it."""
+    if found := in_the_way + obstacles.connections(user, database.connections(user)):
+        return found
+    database.lock(user)
+    # A lock ends no connection, and one may have been opened since the look above.
+    return obstacles.connections(user, database.connections(user))
 
 
 def _finish(rotation: Rotation, run: RotationRun, forced: bool) -> None:
@@ -166,7 +178,7 @@ def _finish(rotation: Rotation, run: RotationRun, forced: bool) -> None:
         return
     how = "without proof, and ended its connections" if forced else "which nobody uses any more"
     run.move(Step.DONE, f"Locked {run.old_user}, {how}.")
-    rotation.check_at = timezone.now() + _CHECK_AFTER
+    rotation.check_at = rotation.lock_check_at = timezone.now() + _CHECK_AFTER
     detail: dict[str, Any] = {"run": run.number, "user": run.old_user, "forced": forced}
     runs.record(runs.server_actor(rotation), "rotation.lock", rotation, **detail)
     announcing.finished(rotation, run)
@@ -202,16 +214,17 @@ def _same(run: RotationRun, seen: RotationRun | None) -> bool:
 def _release(rows: Rows, seen: RotationRun | None, wait: Wait) -> None:
     rotation, run, now = rows.rotation, rows.run, timezone.now()
     rotation.claim, rotation.claimed_until = "", now
-    unchecked = wait.note and not run
-    rotation.note = f"The published login is not checked yet. {wait.note}" if unchecked else ""
+    unchecked = wait.note and not run and f"The published login is not checked yet. {wait.note}"
+    rotation.note = unchecked or rotation.lock_note
     if run and _same(run, seen):
         run.note = wait.note
         run.obstacles = [*map(asdict, wait.in_the_way[: obstacles.MOST_KEPT])]
         announcing.if_stuck(rotation, run)
+    times = [*filter(None, [rotation.check_at, rotation.lock_check_at, rotation.next_run_at])]
     if run:
         # The longer it has stood still, the less often the database is asked.
         rotation.due_at = now + min((now - run.moved_at) / 10, _LONGEST_PAUSE)
-    elif times := [time for time in (rotation.check_at, rotation.next_run_at) if time]:
+    elif times:
         pause = _LONGEST_PAUSE / 5 if wait.note or rotation.application.archived_at else timedelta()
         rotation.due_at = max(min(times), now + pause)
     else:

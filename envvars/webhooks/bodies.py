@@ -14,6 +14,7 @@ _HEADLINES = {
     "rollout.rolled_back": "The rollout of {actor} in {app_id} was rolled back",
     "rotation.waiting": "The rotation {rotation} of {app_id} is waiting",
     "rotation.finished": "The rotation {rotation} of {app_id} has locked the old login",
+    "rotation.unlocked": "The old login of the rotation {rotation} of {app_id} is unlocked",
     "schedule.failed": "The schedule of {actor} in {app_id} failed",
     "webhook.tested": "{actor} tested this webhook of {app_id}",
 }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -41,7 +41,8 @@ def guard(state: State, change_set: ChangeSet) -> tuple[ChangeSet, dict[str, str
     edits = {key: edit for key, edit in change_set.set.items() if key not in causes}
     if change_set.prune:
         edits |= {key: Edit() for key in causes.keys() & state.contents.own.keys()}
-    return replace(change_set, set=edits, unset=change_set.unset.difference(causes)), causes
+    unset, warnings = change_set.unset.difference(causes), (*change_set.warnings, *_said(causes))
+    return replace(change_set, set=edits, unset=unset, warnings=warnings), causes
 
 
 def check(state: State, change_set: ChangeSet) -> None:
@@ -51,8 +52,11 @@ def check(state: State, change_set: ChangeSet) -> None:
 
 
 def told(outcome: Outcome, causes: Mapping[str, str]) -> Outcome:
-    warnings = [f"{key} is left alone: {cause}." for key, cause in sorted(causes.items())]
-    return replace(outcome, warnings=[*warnings, *outcome.warnings])
+    return replace(outcome, warnings=[*_said(causes), *outcome.warnings])
+
+
+def _said(causes: Mapping[str, str]) -> list[str]:
+    return [f"{key} is left alone: {cause}." for key, cause in sorted(causes.items())]
 
 
 def renew(head_pk: Any) -> None:
@@ -60,18 +64,36 @@ def renew(head_pk: Any) -> None:
     states.renew({"$or": [{"_id": head_pk}, {"groups": head_pk}]})
 
 
-def spells_out(rotation: Rotation, first_password: str, value: str) -> bool:
-    """Whether a value, such as a URL, has one of the rotation's passwords written into it."""
-    if rotation.mark in value:
-        return True
-    # This one may be a common word, so it counts only as part of a login.
-    texts = {value, unquote(value)} if first_password else ()
-    password = re.escape(first_password)
-    in_a_login = rf":{password}@|(?i:password|pwd)['\"]? ?[=:] ?['\"]?{password}(?!\w)"
-    return any(
-        any(user in text for user in rotation.users) and re.search(in_a_login, text)
-        for text in texts
-    )
+class Passwords:
+    """Finds a rotation's passwords in values. It opens the first one only if it has to."""
+
+    def __init__(self, rotation: Rotation, state: State) -> None:
+        self._rotation, self._state = rotation, state
+
+    def spelled_out_in(self, value: str) -> bool:
+        """Whether a value, such as a URL, has one of them written into it."""
+        if self._rotation.mark in value:
+            return True
+        # The first may be a common word, so it counts only as part of a login.
+        users = self._rotation.users
+        texts = [text for text in {value, unquote(value)} if any(user in text for user in users)]
+        if not texts or not self._first:
+            return False
+        password = re.escape(self._first)
+        in_a_login = rf":{password}@|(?i:password|pwd)['\"]? ?[=:] ?['\"]?{password}(?!\w)"
+        return any(re.search(in_a_login, text) for text in texts)
+
+    def may_be_in(self, value: str) -> bool:
+        """For where a miss costs more than a false alarm."""
+        known = filter(None, [self._rotation.mark, self._first])
+        return any(each in value or each in unquote(value) for each in known)
+
+    @cached_property
+    def _first(self) -> str:
+        rotation, state = self._rotation, self._state
+        own = rotation.application_id == state.head.pk
+        vault = state.vault if own else history.vault_of(rotation.application)
+        return vault.open(PASSWORD_NAME, rotation.sealed_first_password)
 
 
 def _reaching(state: State) -> tuple[Rotation, ...]:
@@ -116,10 +138,10 @@ def _overridden(rotation: Rotation, contents: Contents, change_set: ChangeSet) -
 
 
 def _copied(rotation: Rotation, state: State, change_set: ChangeSet) -> Iterator[tuple[str, str]]:
-    first = first_password(rotation, state)
+    passwords = Passwords(rotation, state)
     for key, edit in change_set.set.items():
         new = _gets_new_value(key, state.contents, change_set)
-        if new and spells_out(rotation, first, edit.value or ""):
+        if new and passwords.spelled_out_in(edit.value or ""):
             cause = f"the value holds a password that the rotation {rotation.name} locks"
             yield key, f"{cause}. Use a template with ${{{rotation.password_key}}}"
 
@@ -127,9 +149,3 @@ def _copied(rotation: Rotation, state: State, change_set: ChangeSet) -> Iterator
 def _gets_new_value(key: str, contents: Contents, change_set: ChangeSet) -> bool:
     edit, now = change_set.set.get(key), contents.own.get(key)
     return bool(edit and edit.value is not None and (not now or edit.value != now.value))
-
-
-def first_password(rotation: Rotation, state: State) -> str:
-    own = rotation.application_id == state.head.pk
-    vault = state.vault if own else history.vault_of(rotation.application)
-    return vault.open(PASSWORD_NAME, rotation.sealed_first_password)

@@ -93,6 +93,9 @@ def list_rotations(app_id: options.AppId, as_json: options.Json = False) -> None
         return
     headings = ["ROTATION", "DATABASE", "USERS", "KEYS", "LAST RUN", "NEXT RUN"]
     output.table(headings, map(_row, found), empty="There are no rotations.")
+    for each in found:
+        if each["note"]:
+            output.warn(f"{each['name']}: {each['note']}")
 
 
 @app.command()
@@ -184,7 +187,7 @@ def _code(run: Document) -> Code:
 
 def _standing(run: Document) -> str:
     if run["step"] == "done":
-        return "Run {number} is done: {new_user} is published, {old_user} is locked.".format(**run)
+        return "Run {number} is done: it published {new_user} and locked {old_user}.".format(**run)
     return f"Run {run['number']} is {run['step']}. {run['note']}".strip()
 
 

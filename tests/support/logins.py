@@ -81,7 +81,8 @@ class PostgresLogins(Logins):
 class MysqlLogins(Logins):
     URL = "mysql://{}/shop"
     ERROR = pymysql.OperationalError
-    RIGHTS = ("CREATE USER", "PROCESS", "CONNECTION_ADMIN", "SELECT (User, Host, plugin)")
+    RIGHTS = ("CREATE USER", "PROCESS", "CONNECTION_ADMIN")
+    RIGHTS += ("SELECT (User, Host, plugin, account_locked)",)
 
     def run(self, statement, *values):
         with self.server.client() as client:

@@ -43,6 +43,10 @@ class Database(ABC):
         """Refuse the user's logins, and discard its password."""
 
     @abstractmethod
+    def is_locked(self, user: str) -> bool:
+        """Whether it would be refused whatever password it gave."""
+
+    @abstractmethod
     def disconnect(self, user: str) -> None:
         """End the connections of a locked user."""
 

@@ -94,6 +94,9 @@ class MongoDB(Database):
         notes = {_KEPT: found["authenticationRestrictions"], **found.get("customData", {})}
         self._update(found, secrets.token_urlsafe(32), _LOCKED, notes)
 
+    def is_locked(self, user: str) -> bool:
+        return bool(self._user(user)["authenticationRestrictions"] == _LOCKED)
+
     def disconnect(self, user: str) -> None:
         """The lock has logged them out. This ends what they were running."""
         found = self._user(user)

@@ -13,6 +13,7 @@ from envvars.rotations.databases.reach import Reach, tls
 from envvars.rotations.databases.urls import Dialect, Url
 
 _ACCOUNT_LOCKED = 3118
+_COLUMNS = "Host, plugin, account_locked"
 _GLOBAL_GRANT = re.compile(r"GRANT ([A-Z_, ]+) ON \*\.\* TO ")
 
 
@@ -54,6 +55,9 @@ class MySQL(Database):
     def lock(self, user: str) -> None:
         self._alter(user, f"Aa0-{secrets.token_urlsafe(32)}", "LOCK")
 
+    def is_locked(self, user: str) -> bool:
+        return all(locked == "Y" for *_, locked in self._accounts(user))
+
     def disconnect(self, user: str) -> None:
         for number, _ in self._sessions(user):
             try:
@@ -69,7 +73,7 @@ class MySQL(Database):
 
     def _alter(self, user: str, password: str, state: str) -> None:
         clauses, values = [], []
-        for host, plugin in self._accounts(user):
+        for host, plugin, _ in self._accounts(user):
             # A second password, left by a rotation by hand, outlives every change of the first.
             self._rows("ALTER USER %s@%s DISCARD OLD PASSWORD", user, host)
             digested = plugin == mysql_digest.PLUGIN
@@ -79,10 +83,10 @@ class MySQL(Database):
 
     def _accounts(self, user: str) -> Sequence[Any]:
         try:
-            found = self._rows("SELECT Host, plugin FROM mysql.user WHERE User = %s", user)
+            found = self._rows(f"SELECT {_COLUMNS} FROM mysql.user WHERE User = %s", user)
         except pymysql.OperationalError as error:
             denied = error.args[0] in (ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR)
-            self.require({"SELECT (User, Host, plugin) on mysql.user": not denied})
+            self.require({f"SELECT (User, {_COLUMNS}) on mysql.user": not denied})
             raise
         if not found:
             raise self.no_such_user(user)

@@ -19,6 +19,7 @@ _NO_VERDICT = re.compile(
     "too many|connection slots|database system is|timeout|closed the connection|server running"
 )
 _NO_FILE = f"{os.devnull}/none"
+_ROLE = "FROM pg_roles WHERE rolname::text = %s"
 _SESSIONS = "FROM pg_stat_activity WHERE usename::text = %s"
 
 
@@ -48,7 +49,7 @@ class PostgreSQL(Database):
     def check(self, users: Sequence[str]) -> None:
         rights = {}
         for user in users:
-            if not self._rows("SELECT 1 FROM pg_roles WHERE rolname::text = %s", user):
+            if not self._rows(f"SELECT 1 {_ROLE}", user):
                 raise self.no_such_user(user)
             rights[f"CREATEROLE with the ADMIN option on {user}"] = self._may_alter(user)
         for role in "pg_read_all_stats", "pg_signal_backend":
@@ -75,6 +76,9 @@ class PostgreSQL(Database):
 
     def lock(self, user: str) -> None:
         self._alter(user, sql.SQL("NOLOGIN PASSWORD NULL"))
+
+    def is_locked(self, user: str) -> bool:
+        return not self._rows(f"SELECT 1 {_ROLE} AND rolcanlogin", user)
 
     def disconnect(self, user: str) -> None:
         self._rows(f"SELECT pg_terminate_backend(pid) {_SESSIONS}", user)

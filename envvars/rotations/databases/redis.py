@@ -57,14 +57,23 @@ class Redis(Database):
         self._set(user, "off", "resetpass")
         self._save()
 
+    def is_locked(self, user: str) -> bool:
+        fields = self._user(user)
+        return "off" in fields[fields.index("flags") + 1]
+
     def disconnect(self, user: str) -> None:
         self._ask("CLIENT KILL", "USER", user)
 
     def _set(self, user: str, *rules: str) -> None:
         # SETUSER would make a user that is missing.
-        if not self._ask("ACL GETUSER", user):
-            raise self.no_such_user(user)
+        self._user(user)
         self._ask("ACL SETUSER", user, *rules)
+
+    def _user(self, user: str) -> list[Any]:
+        """Names and values, in turn."""
+        if not (fields := self._ask("ACL GETUSER", user)):
+            raise self.no_such_user(user)
+        return list(fields)
 
     def _save(self) -> None:
         """To its ACL file or else its configuration file, or a restart would undo the change."""

@@ -147,4 +147,7 @@ def test_proof_of_a_key_takes_in_its_templates_and_no_other_key(shop, steady, ed
     assert use_of(shop, ["A"]).effect == "stale"
 
     editor.delete(f"{SHOP}/variables/URL/")
+    report(1, 3, effect="in_use")
+    assert use_of(shop, ["A"]).effect == "pending"
+    report(1, 4, effect="stale", effect_keys=["URL"])
     assert use_of(shop, ["A"]).effect == "stale"

@@ -108,7 +108,9 @@ def test_password_is_set_tried_locked_and_set_again(logins, users, url):
             database.lock(one)
         assert not database.accepts(one, NEW)
         assert not logins.works(one, NEW)
+        assert (database.is_locked(one), database.is_locked(other)) == (True, False)
         database.set_password(one, NEW[::-1])
+        assert not database.is_locked(one)
     assert (logins.works(one, NEW[::-1]), logins.works(one, NEW)) == (True, False)
     assert logins.works(other, FIRST)
 
@@ -135,7 +137,7 @@ def _with_a_past(logins, user):
         yield
 
 
-def test_idle_connection_is_listed_and_can_be_ended(logins, users, url):
+def test_idle_connection_is_listed_also_after_a_lock_and_can_be_ended(logins, users, url):
     one, other = users
     assert connections(url, one) == []
     with logins.connect(one, FIRST) as theirs, logins.connect(other, FIRST) as bystander:
@@ -145,6 +147,7 @@ def test_idle_connection_is_listed_and_can_be_ended(logins, users, url):
         assert address.startswith(("127.0.0.1:", "localhost:"))
         with visit(url) as database:
             database.lock(one)
+            assert database.connections(one) == [address]
             database.disconnect(one)
         wait_until(lambda: not _serves(logins, theirs))
         wait_until(lambda: not connections(url, one))

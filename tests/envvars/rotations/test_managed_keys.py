@@ -1,11 +1,13 @@
 """Nothing but its rotation changes a login, so nothing brings back one that is locked."""
 
 from io import BytesIO
+from unittest import mock
 
 import pytest
 from django.utils import timezone
 
 from applications.errors import Invalid
+from applications.models import Application
 from envvars.models import Schedule
 from envvars.promotion import promoting
 from envvars.reviews import deciding
@@ -13,10 +15,12 @@ from envvars.reviews.protection import set_protection
 from envvars.rollouts import service as rollouts
 from envvars.schedules import running
 from envvars.schedules import service as schedules
+from envvars.values import history
 from envvars.values.changes import ChangeSet, Edit
 from envvars.writing import lifecycle, undo
 from envvars.writing.commit import commit
 from tests.fixtures import SHOP, plain, published
+from tests.support.reports import report_instances
 from tests.support.rotations import FIRST, TEMPLATE
 
 KEYS = ["DB_PASSWORD", "DB_USER"]
@@ -79,7 +83,10 @@ def test_changes_that_wait_are_refused_or_leave_it_alone_when_they_act(rig, root
     with rig.absent():
         earlier = root.write(DB_PASSWORD="by hand").proposal
     assert editor.post(f"{SHOP}/proposals/{earlier}/approve/").status_code == 409
-    deciding.approve(editor.actor, "shop", root.write(DB_PASSWORD="by hand", OTHER="2").proposal)
+    proposal = root.write(DB_PASSWORD="by hand", OTHER="2").proposal
+    [told] = editor.get(f"{SHOP}/proposals/{proposal}/").json()["warnings"]
+    assert "DB_PASSWORD is left alone" in told
+    deciding.approve(editor.actor, "shop", proposal)
     assert (rig.login[1], published()["OTHER"]) == (FIRST, "2")
 
 
@@ -105,6 +112,30 @@ class TestGroup:
         assert rig.in_the_way() == [("instance", "web-1 pid 1")]
         lifecycle.restore(root.actor, "blog")
         rig.report(app_id="blog")
+        rig.until("done")
+
+    def test_first_password_is_opened_only_for_values_that_name_a_user(self, rig, root):
+        with mock.patch.object(history, "vault_of", wraps=history.vault_of) as groups_key:
+            root.write("blog", LEVEL="debug")
+            root.write("blog", unset=["LEVEL"])
+            assert groups_key.call_count == 0
+            copies = dict.fromkeys(("ONE", "TWO"), f"postgresql://{rig.a}:{FIRST}@db")
+            assert left_alone(root.write("blog", **copies).warnings) == ["ONE", "TWO"]
+            assert groups_key.call_count == 1
+
+    def test_application_that_was_detached_is_waited_for_until_it_restarts(self, rig, root):
+        blog = Application.objects.get(app_id="blog")
+        stale = {"effect": "stale", "effect_keys": ["DATABASE_URL"]}
+        report_instances(blog, {"effect": "in_use", "age": 60})
+        commit(root.actor, "blog", ChangeSet(detach=("shared",)))
+        report_instances(blog, {**stale, "age": 60})
+        rig.start()
+        rig.until("waiting")
+        rig.report(app_id="shop")
+        assert rig.in_the_way() == [("instance", "web-1 pid 1")]
+        assert rig.works((rig.a, FIRST))
+        # The second started after it, so it never had the login.
+        report_instances(blog, {"state": "exited"}, {"effect": "unknown"})
         rig.until("done")
 
     def test_member_can_override_only_with_a_whole_login_of_another_user(self, rig, root):

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from envvars.rotations import service
 from tests.fixtures import SHOP
 from tests.support.waiting import wait_until
 
@@ -57,3 +58,17 @@ def test_offboarding_offers_the_rotation_until_the_seen_password_is_gone(
     wait_until(lambda: rig.sweep()["number"] == 2)
     rig.finish()
     assert not is_offered()
+
+
+def test_offboarding_names_the_administrators_login_that_the_person_entered(
+    rig, root, owner, client_of
+):
+    def is_named():
+        return "they entered its administrator" in client_of(root).get(page).text
+
+    page = "/admin/offboarding/olga/"
+    service.change(owner.actor, "shop", "main", {"url": rig.url})
+    service.change(root.actor, "shop", "main", {"every_seconds": 86400})
+    assert is_named()
+    service.change(root.actor, "shop", "main", {"url": rig.logins.add_administrator(rig.users)})
+    assert not is_named()

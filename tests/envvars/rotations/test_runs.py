@@ -3,9 +3,12 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
+from unittest import mock
 
 import pytest
+from django.test import override_settings
 from django.utils import timezone
 from prometheus_client import CollectorRegistry
 
@@ -78,6 +81,29 @@ def test_without_proof_it_waits_and_names_who_is_in_the_way(rig, root, monkeypat
     assert finished["type"] == "rotation.finished"
 
 
+def test_connection_that_slips_in_before_the_lock_is_named_until_it_is_forced_out(rig, cleanup):
+    lock, late = PostgreSQL.lock, []
+
+    def connect_first(database, user):
+        late.append(cleanup.enter_context(closing(rig.logins.connect(user, FIRST))))
+        lock(database, user)
+
+    rig.start()
+    rig.until("waiting")
+    rig.report()
+    with mock.patch.object(PostgreSQL, "lock", connect_first):
+        wait_until(lambda: rig.sweep() and late)
+    port = late[0].execute("SELECT inet_client_port()").fetchone()[0]
+    for run in rig.run, rig.sweep():
+        assert f"{rig.a} is locked, but may still be in use" in run["note"]
+        assert [each["name"] for each in run["in_the_way"]] == [f"127.0.0.1:{port}"]
+    assert not rig.works((rig.a, FIRST))
+
+    rig.rotate(force=True, reason="It will not close")
+    with pytest.raises(rig.logins.ERROR):
+        late[0].execute("SELECT pg_sleep(30)")
+
+
 def test_forcing_needs_a_reason_and_ends_the_old_connections(rig, root):
     old = rig.login
     assert root.post(f"{rig.route}run/", {"force": True, "reason": " "}).status_code == 400
@@ -122,6 +148,57 @@ def test_rollout_goes_on_and_copies_of_the_old_password_are_in_the_way(rig, root
     report_instances(rig.application, {"effect": "stale", "stale": ("NEW_URL",)})
     copies = [("variable", "NEW_DSN"), ("variable", "REPORTS_DSN")]
     assert rig.in_the_way() == [*copies, ("instance", "web-1 pid 1")]
+
+
+def test_instance_that_is_stale_in_a_variable_that_once_held_the_login_is_in_the_way(rig, root):
+    template, dsn = plain(TEMPLATE, template=True), f"user={rig.a} password={FIRST}"
+    with rig.absent():
+        root.write(COPY=dsn, LATE=dsn, GONE=template, LEVEL="info", TRIED="x")
+    root.write(DATABASE_URL=plain("sqlite://", template=False), COPY="x", unset=["GONE"])
+    root.write(LEVEL="debug")
+    tried, _ = rollouts.start(root.actor, "shop", ChangeSet({"TRIED": template}), rollouts.Pace())
+    rollouts.steer(root.actor, "shop", str(tried.pk), "abort")
+    rig.start()
+    revision = rig.until("waiting")["revision"]
+    root.write(LATE="x")
+
+    reports = [
+        {"effect": "stale", "effect_keys": [key]}
+        for key in ("DATABASE_URL", "COPY", "GONE", "TRIED", "LEVEL")
+    ]
+    # The last has the new login, and has yet to hear that its copy of the old one is gone.
+    report_instances(rig.application, *reports, {"effect": "in_use", "revision": revision})
+    assert {name for _, name in rig.in_the_way()} == {f"web-{n} pid {n}" for n in (1, 2, 3, 4, 6)}
+    assert rig.works((rig.a, FIRST))
+    report_instances(rig.application, *[reports[-1]] * 6)
+    rig.until("done")
+
+
+def test_lock_that_somebody_lifts_is_told_once_and_left_to_them(rig, root, client_of):
+    def note_at_the_next_look():
+        assert rig.row.get().due_at <= rig.row.get().lock_check_at
+        rig.row.update(lock_check_at=timezone.now(), check_at=None)
+        rig.sweep()
+        return root.get(rig.route).json()["note"]
+
+    webhooks.create(root.actor, "shop", "https://hooks.test/", "json")
+    rig.rotate()
+    assert note_at_the_next_look() == ""
+    rig.logins.run("ALTER ROLE {} LOGIN PASSWORD 'by-hand'", rig.a)
+    for _ in range(2):
+        assert f"{rig.a} should be locked, and is not" in note_at_the_next_look()
+    assert rig.works((rig.a, "by-hand"))
+    assert f"{rig.a} should be locked" in client_of(root).get("/admin/").text
+    [told] = (m.event for m in Message.objects.all() if m.event["type"] == "rotation.unlocked")
+    assert rig.a in bodies.body(told, "slack")
+    assert AuditEntry.objects.get(action="rotation.unlocked").notable
+
+    with rig.logins.connect(rig.a, "by-hand"):
+        rig.logins.run("ALTER ROLE {} NOLOGIN", rig.a)
+        assert "is still connected from 127.0.0.1:" in note_at_the_next_look()
+    with override_settings(HYAC_ROTATION_HOSTS=[]):
+        assert "could not be checked" in note_at_the_next_look()
+    wait_until(lambda: note_at_the_next_look() == "")
 
 
 def test_starts_and_workers_at_once_make_one_run(rig, root):
