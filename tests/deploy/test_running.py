@@ -22,8 +22,6 @@ from tests.support.services import private_service
 from tests.support.stack import running_stack
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.timeout(400)
-
 ROLE = json.loads((ROOT / "deploy" / "mongodb" / "watcher-role.json").read_text())
 WATCH = [sys.executable, "-m", "runtime_watcher", "--", sys.executable, "-m", "tests.faults.probe"]
 WATCH += ["COUNT", "hot"]

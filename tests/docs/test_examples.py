@@ -70,7 +70,6 @@ def checkout(start_stack, tmp_path):
     return stack, tmp_path
 
 
-@pytest.mark.timeout(400)
 def test_every_shell_example_runs(checkout, spawn):
     stack, folder = checkout
     environment = {

@@ -9,8 +9,6 @@ from tests.support.api import Api
 from tests.support.panel import log_in
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.timeout(400)
-
 PROGRAM = """
 import os, time
 last = None

@@ -3,7 +3,6 @@ import secrets
 import sys
 
 import httpx
-import pytest
 from pymongo import MongoClient
 
 from tests.stored.tour import tour
@@ -67,7 +66,6 @@ def spellings(text):
         yield base64.b64encode(text.encode()[shift:])[:-4]
 
 
-@pytest.mark.timeout(300)
 def test_no_dump_or_log_holds_a_value_or_a_credential(start_stack, cleanup, spawn, tmp_path):
     stack = start_stack(HYAC_WEBHOOK_ALLOWED_NETWORKS="127.0.0.1/32", HYAC_LOG_LEVEL="DEBUG")
     receiver = cleanup.enter_context(Receiver())

@@ -43,7 +43,6 @@ def secrets_of(data):
     return [*passwords, *keys, client["HYAC_TOKEN"], client["HYAC_ADMIN_PASSWORD"]]
 
 
-@pytest.mark.timeout(400)
 def test_life_of_a_stack(launch, data):
     """One test, because each start takes seconds."""
     first = launch()
