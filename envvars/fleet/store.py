@@ -53,9 +53,10 @@ _PREFIX = "hyac:fleet:"
 # It is sent the primary key of each application in which an instance's standing has changed.
 NEWS = f"{_PREFIX}v2:news"
 
-# The most that one script does, unless one report alone is larger.
-_INSTANCES_AT_ONCE = 128
-_READ_AT_ONCE = 256
+# The most that one script does, unless one report alone is larger. Each takes a millisecond or two.
+_WEIGHT_AT_ONCE = 128
+_FORGOTTEN_AT_ONCE = 64
+_READ_AT_ONCE = 128
 _APPLICATIONS_AT_ONCE = 50
 _TIMEOUT_SECONDS = 1.0
 _FIELDS = frozenset(field.name for field in fields(InstanceReport))
@@ -92,7 +93,7 @@ def ping() -> None:
 
 def record(reports: Sequence[tuple[Any, Report]], now: datetime) -> list[Recorded]:
     """Each report comes with its application's primary key, and is taken as a whole."""
-    chunks = _chunks(reports, lambda each: each[1].size, _INSTANCES_AT_ONCE)
+    chunks = _chunks(reports, lambda each: each[1].weight, _WEIGHT_AT_ONCE)
     return [recorded for chunk in chunks for recorded in _record(chunk, now)]
 
 
@@ -103,7 +104,7 @@ def _record(reports: Sequence[tuple[Any, Report]], now: datetime) -> list[Record
         reports=[(str(pk), report.updates) for pk, report in reports],
         texts={name: text for _, report in reports for name, text in report.texts.items()},
         most=MAX_INSTANCES,
-        most_forgotten=_INSTANCES_AT_ONCE,
+        most_forgotten=_FORGOTTEN_AT_ONCE,
         retention=RETENTION // _MILLISECOND,
         exited_retention=EXITED_RETENTION // _MILLISECOND,
         longest_gap=LONGEST_GAP // _MILLISECOND,
@@ -161,10 +162,10 @@ def members(
             str(_stamp(cohort.like.reported_at)),
             str(_stamp(cohort.until)) if cohort.until else "+inf",
             skipped,
-            min(most - skipped, _INSTANCES_AT_ONCE),
+            min(most - skipped, _READ_AT_ONCE),
         )
         for cohort, most in picks
-        for skipped in range(0, most, _INSTANCES_AT_ONCE)
+        for skipped in range(0, most, _READ_AT_ONCE)
     ]
     job = {"read": "members", "application": str(application_pk)}
     chunks = _chunks(spans, lambda span: span[-1], _READ_AT_ONCE)
@@ -233,11 +234,12 @@ def _chunks(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Itera
     chunk: list[T] = []
     size = 0
     for item in items:
-        if chunk and size + size_of(item) > most:
+        more = max(size_of(item), 1)
+        if chunk and size + more > most:
             yield chunk
             chunk, size = [], 0
         chunk.append(item)
-        size += max(size_of(item), 1)
+        size += more
     if chunk:
         yield chunk
 

@@ -50,10 +50,13 @@ class Report:
     # Standings and reads as JSON, each under a name that is made from its content.
     texts: dict[str, str] = field(default_factory=dict)
     wants_receipts: bool = False
+    # How many instances it names.
+    size: int = 0
 
     @property
-    def size(self) -> int:
-        return sum(len(update.ids) for update in self.updates)
+    def weight(self) -> int:
+        """What it costs Redis, which has work for each update as well as for each instance."""
+        return self.size + len(self.updates)
 
     @property
     def may_have_news(self) -> bool:
@@ -82,7 +85,6 @@ class _Part(NamedTuple):
 class _Reader:
     def __init__(self, report: Report) -> None:
         self.report = report
-        self._size = 0
         self._last: dict[tuple[str, ...], tuple[list[Any], _Part]] = {}
 
     def take_whole(self, entry: object, path: str) -> None:
@@ -115,8 +117,8 @@ class _Reader:
         self._add(Update(own["ids"], receipt, cohort, reads))
 
     def _add(self, update: Update) -> None:
-        self._size += len(update.ids)
-        if self._size > MAX_INSTANCES_PER_REPORT:
+        self.report.size += len(update.ids)
+        if self.report.size > MAX_INSTANCES_PER_REPORT:
             raise Invalid({"known": f"a report has at most {MAX_INSTANCES_PER_REPORT} instances"})
         self.report.updates.append(update)
 

@@ -51,6 +51,23 @@ def test_limit_counts_the_new_instances_of_the_same_batch(shop, instance, monkey
     assert [each.crowded for each in store.record(reports, timezone.now())] == [False, False, True]
 
 
+def test_no_script_handles_much_of_a_large_fleet(shop, instance, monkeypatch):
+    taken, read, run = [], [], store._run
+
+    def counting(name, now, **job):
+        answer = run(name, now, **job)
+        taken.append(sum(len(each) for _, each in job.get("reports", ())))
+        read.append(len(answer["rows"]) if "rows" in answer else 0)
+        return answer
+
+    monkeypatch.setattr(store, "_run", counting)
+    store.record([(shop.pk, whole(instance(pid, 0))) for pid in range(200)], timezone.now())
+    [census] = instances.count([shop], store.RETENTION)
+
+    assert len(instances.first_of(shop, census.cohorts, 200)) == sum(taken) == 200
+    assert (max(taken), max(read)) == (64, 128)
+
+
 def test_metric_counts_each_instance_in_the_bucket_of_its_delay(shop, instance, write):
     def samples():
         return sample("bucket", le="30.0"), sample("bucket", le="60.0"), sample("count")
