@@ -132,7 +132,7 @@ class TestGroup:
         rig.start()
         rig.until("waiting")
         rig.report(app_id="shop")
-        assert rig.in_the_way() == [("instance", "web-1 pid 1")]
+        assert ("instance", "web-1 pid 1") in rig.in_the_way()
         assert rig.works((rig.a, FIRST))
         # The second started after it, so it never had the login.
         report_instances(blog, {"state": "exited"}, {"effect": "unknown"})

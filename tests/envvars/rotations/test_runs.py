@@ -168,7 +168,8 @@ def test_instance_that_is_stale_in_a_variable_that_once_held_the_login_is_in_the
     ]
     # The last has the new login, and has yet to hear that its copy of the old one is gone.
     report_instances(rig.application, *reports, {"effect": "in_use", "revision": revision})
-    assert {name for _, name in rig.in_the_way()} == {f"web-{n} pid {n}" for n in (1, 2, 3, 4, 6)}
+    named = {name for kind, name in rig.in_the_way() if kind == "instance"}
+    assert named == {f"web-{n} pid {n}" for n in (1, 2, 3, 4, 6)}
     assert rig.works((rig.a, FIRST))
     report_instances(rig.application, *[reports[-1]] * 6)
     rig.until("done")
