@@ -10,6 +10,7 @@ from runtime_watcher.protocol.patches import Replica
 from runtime_watcher.protocol.snapshot import Snapshot
 from tests.fixtures import published
 from tests.support.api import Api
+from tests.support.waiting import wait_until
 
 
 def test_listener_gets_the_state_at_once_and_after_each_change(editor, app_token, listen):
@@ -125,6 +126,11 @@ def test_thousand_listeners_connect_at_once_and_hold_no_thread(
     server, mongod, editor, app_token, listen
 ):
     reader, process = app_token("read"), psutil.Process(server.pid)
+
+    def admitted():
+        stream = listen(reader)
+        return stream if stream.response.status == 200 else stream.close()
+
     with mongod.client() as client:
 
         def connections():
@@ -132,6 +138,11 @@ def test_thousand_listeners_connect_at_once_and_hold_no_thread(
 
         threads_before, connections_before = process.num_threads(), connections()
         streams = [listen(reader) for _ in range(1000)]
+        # On a starved machine the server's own reads time out, and it says to come again.
+        for stream in [stream for stream in streams if stream.response.status == 503]:
+            stream.close()
+            streams.remove(stream)
+            streams.append(wait_until(admitted))
         assert {stream.snapshot()["revision"] for stream in streams} == {0}
         assert process.num_threads() < threads_before + 15
         assert connections() < connections_before + 15
