@@ -8,6 +8,7 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
+from functools import cache
 from typing import Any, TypeVar
 
 from bson import ObjectId
@@ -171,20 +172,26 @@ def find_pair(model: type[M], query: Document, other: type[N]) -> tuple[M | None
 
 
 def _row(model: type[M], document: Document) -> M:
-    values = [_read(field, document) for field in model._meta.concrete_fields]
+    values = []
+    for field, convert in _conversions(model):
+        if field.column not in document:
+            values.append(field.get_default())
+        else:
+            value = document[field.column]
+            values.append(convert(value) if convert and value is not None else value)
     return model.from_db("default", None, values)  # type: ignore[arg-type]
 
 
-def _read(field: Any, document: Document) -> Any:
-    if field.column not in document:
-        return field.get_default()
-    value = document[field.column]
-    if value is None:
-        return None
+@cache
+def _conversions(model: type[models.Model]) -> list[tuple[Any, Callable[[Any], Any] | None]]:
+    return [(field, _conversion(field)) for field in model._meta.concrete_fields]
+
+
+def _conversion(field: Any) -> Callable[[Any], Any] | None:
     if isinstance(field, models.DateTimeField):
-        return value.replace(tzinfo=UTC)
+        return lambda value: value.replace(tzinfo=UTC)
     target = field.target_field if field.is_relation else field
-    return target.to_python(value) if isinstance(target, models.UUIDField) else value
+    return target.to_python if isinstance(target, models.UUIDField) else None
 
 
 class Batch:

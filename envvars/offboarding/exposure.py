@@ -4,10 +4,10 @@ This compares values, so a secret that was rolled back, promoted or copied elsew
 a change of its flags does not pass for a new value. Where the record leaves doubt, it was seen.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 from applications.errors import Invalid
@@ -16,7 +16,7 @@ from applications.mongo import database
 from envvars.models import Rotation
 from envvars.offboarding import sightings, unapplied
 from envvars.offboarding.past import Past, pasts_of
-from envvars.offboarding.sightings import Sighting
+from envvars.offboarding.sightings import Seen, Sighting
 from envvars.values import state as states
 from envvars.values.changes import Definition
 from envvars.values.reading import references
@@ -48,28 +48,33 @@ def secrets_known_to(user: User, applications: list[Application]) -> list[Secret
         for key, definition in sorted(state.contents.own.items())
         if definition.secret and definition.value
     ]
-    known: dict[tuple[str, str], Sighting | None] = {identity: None for *_, identity in in_use}
-    for sighting, key, definition in chain(unapplied.seen_by(user, by_pk), _seen_by(user, by_pk)):
-        if (identity := _identity(key, definition)) in known:
-            known[identity] = max(known[identity] or sighting, sighting, key=_weight)
+    seen = [*unapplied.seen_by(user, by_pk), *_seen_by(user, by_pk)]
+    known: dict[tuple[str, str], Sighting] = {}
+    for sighting, variables in sorted(seen, key=lambda each: _weight(each[0]), reverse=True):
+        for key, definition in variables:
+            known.setdefault(_identity(key, definition), sighting)
     rotated = {
         (by_pk[pk].application.app_id, key): name
         for pk in by_pk.keys() & database.collection(Rotation).distinct("application_id")
         for key, name in managed_keys.of(by_pk[pk]).items()
     }
     return [
-        Secret(app_id, key, seen.how, seen.time, rotated.get((app_id, key)))
+        Secret(app_id, key, last.how, last.time, rotated.get((app_id, key)))
         for app_id, key, identity in in_use
-        if (seen := known[identity])
+        if (last := known.get(identity))
     ]
 
 
-def _seen_by(user: User, by_pk: Mapping[Any, State]) -> Iterator[tuple[Sighting, str, Definition]]:
-    found = [sighting for sighting in sightings.of(user) if sighting.application_pk in by_pk]
-    record = _Record(by_pk, {sighting.application_pk for sighting in found})
-    for sighting in found:
-        for key, definition in record.seen_in(sighting):
-            yield sighting, key, definition
+def _seen_by(user: User, by_pk: Mapping[Any, State]) -> Iterator[tuple[Sighting, Seen]]:
+    found = defaultdict(list)
+    for sighting in sightings.of(user):
+        found[sighting.application_pk].append(sighting)
+    record = _Record(by_pk, found.keys())
+    for pk in filter(by_pk.__contains__, found):
+        past = record.pasts[pk]
+        for sighting in found[pk]:
+            if seen := record.seen_in(past, sighting):
+                yield sighting, seen
 
 
 def _weight(sighting: Sighting) -> tuple[bool, datetime]:
@@ -84,15 +89,14 @@ def _identity(key: str, definition: Definition) -> tuple[str, str]:
 class _Record:
     """The pasts of the applications in which a person saw something."""
 
-    def __init__(self, by_pk: Mapping[Any, State], pks: set[Any]) -> None:
-        self._pasts = pasts_of(by_pk, pks)
-        self._named = {by_pk[pk].application.app_id: past for pk, past in self._pasts.items()}
+    def __init__(self, by_pk: Mapping[Any, State], pks: Iterable[Any]) -> None:
+        self.pasts = pasts_of(by_pk, pks)
+        self._named = {by_pk[pk].application.app_id: past for pk, past in self.pasts.items()}
 
-    def seen_in(self, sighting: Sighting) -> Iterable[tuple[str, Definition]]:
-        past = self._pasts[sighting.application_pk]
+    def seen_in(self, past: Past, sighting: Sighting) -> Seen:
         start, end = past.revision(sighting.start), past.revision(sighting.end)
         if sighting.how == sightings.WROTE:
-            return _written(past, sighting.keys or (), end)
+            return list(_written(past, sighting.keys or (), end))
         read = self._read(past, sighting.keys, start, end)
         if read and any(definition.template for _, definition in read):
             for revision in {start, end}:
@@ -101,9 +105,7 @@ class _Record:
             return [(key, definition) for key, definition in read if not definition.secret]
         return read
 
-    def _read(
-        self, past: Past, keys: tuple[str, ...] | None, start: int, end: int
-    ) -> list[tuple[str, Definition]]:
+    def _read(self, past: Past, keys: Sequence[str] | None, start: int, end: int) -> Seen:
         """These variables and all that went into them, through groups and templates."""
         if past.has_templates or past.attachments:
             return list(self._follow(past, keys, start, end))
@@ -111,7 +113,7 @@ class _Record:
         return [(key, d) for key in named for d in past.definitions(key, start, end) if d]
 
     def _follow(
-        self, past: Past, keys: tuple[str, ...] | None, start: int, end: int
+        self, past: Past, keys: Sequence[str] | None, start: int, end: int
     ) -> Iterator[tuple[str, Definition]]:
         # A group's change that reaches an application is written just before that one's revision.
         groups = [
@@ -134,7 +136,7 @@ class _Record:
                     queued |= taken_in
 
 
-def _expanded(read: Iterable[tuple[str, Definition]]) -> list[tuple[str, Definition]]:
+def _expanded(read: Seen) -> Seen:
     """The templates of one revision as they were shown. An import elsewhere stores that text."""
     try:
         return [(key, d) for key, d in resolve(dict(read), {}).items() if d.template]
@@ -143,7 +145,7 @@ def _expanded(read: Iterable[tuple[str, Definition]]) -> list[tuple[str, Definit
         return []
 
 
-def _written(past: Past, keys: tuple[str, ...], revision: int) -> Iterator[tuple[str, Definition]]:
+def _written(past: Past, keys: Sequence[str], revision: int) -> Iterator[tuple[str, Definition]]:
     """Only new values: a secret's description can be edited without seeing it."""
     for key in keys:
         before, *changed = past.definitions(key, max(revision - 1, 0), revision)

@@ -69,6 +69,9 @@ class Past:
         """All that `key` was from one revision to another; None while it was no own variable."""
         if not (numbers := self._numbers.get(key)):
             return [None]
+        if numbers[-1] <= start <= end <= self._state.head.revision:
+            # The usual case: it has not changed since.
+            return [self._state.contents.own.get(key)]
         first, last = bisect_right(numbers, start) - 1, bisect_right(numbers, end)
         return [self._definition(key, at) for at in range(first, last)]
 

@@ -1,7 +1,7 @@
 """When a person saw values, or could have, according to history, the audit log and tokens."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from applications.models import Application, AuditEntry, Membership, Token, User
 from applications.mongo import database
 from envvars.key_rotation import app_keys
 from envvars.models import Revision
+from envvars.values.changes import Definition
 
 WROTE = "writing it"
 WAS_PLAIN = "a role while it was plain"
@@ -23,6 +24,8 @@ _NO_COPY = {"detail.through": None}
 
 # A revision, or whichever one was current at a time.
 Point = int | datetime
+# The variables that one sighting showed.
+Seen = list[tuple[str, Definition]]
 
 
 class Sighting(NamedTuple):
@@ -32,7 +35,7 @@ class Sighting(NamedTuple):
     start: Point
     end: Point
     # None stands for every key.
-    keys: tuple[str, ...] | None = None
+    keys: Sequence[str] | None = None
 
 
 def of(user: User) -> list[Sighting]:
@@ -55,23 +58,22 @@ def _writes(user: User) -> Iterator[Sighting]:
         query, ["application_id", "number", "time", "keys"]
     ):
         time, number = row["time"].replace(tzinfo=UTC), row["number"]
-        yield Sighting(row["application_id"], WROTE, time, number, number, tuple(row["keys"]))
+        yield Sighting(row["application_id"], WROTE, time, number, number, row["keys"])
 
 
 def _reveals(user: User) -> Iterator[Sighting]:
     # An export has every key, and a script may repeat one all day.
     keys = {"$cond": [{"$eq": ["$action", audit.EXPORT]}, None, "$keys"]}
-    same = {"pk": "$application_pk", "action": "$action", "revision": "$revision", "keys": keys}
+    same = ["$application_pk", "$action", "$revision", keys]
     wanted = {"user_id": user.pk.hex, "action": {"$in": [*_HOW]}}
     pipeline: list[database.Document] = [
         {"$match": {**wanted, **_NO_COPY}},
         {"$group": {"_id": same, "time": {"$max": "$time"}}},
     ]
     for row in database.collection(AuditEntry).aggregate(pipeline):
-        seen, time = row["_id"], row["time"].replace(tzinfo=UTC)
-        point = time if seen.get("revision") is None else seen["revision"]
-        named = None if seen["keys"] is None else tuple(seen["keys"])
-        yield Sighting(seen["pk"], _HOW[seen["action"]], time, point, point, named)
+        (pk, action, revision, named), time = row["_id"], row["time"].replace(tzinfo=UTC)
+        point = time if revision is None else revision
+        yield Sighting(pk, _HOW[action], time, point, point, named)
 
 
 def _streams(user: User) -> Iterator[Sighting]:

@@ -10,12 +10,11 @@ from applications.models import User
 from applications.mongo import database
 from envvars.models import Proposal
 from envvars.models.waiting import WaitingChange
-from envvars.offboarding.sightings import BLIND_KINDS, Sighting
-from envvars.values.changes import Definition
+from envvars.offboarding.sightings import BLIND_KINDS, Seen, Sighting
 from envvars.values.state import State
 
 
-def seen_by(user: User, states: Mapping[Any, State]) -> Iterator[tuple[Sighting, str, Definition]]:
+def seen_by(user: User, states: Mapping[Any, State]) -> Iterator[tuple[Sighting, Seen]]:
     for row, revealed in _rows(user):
         if not (state := states.get(row.serializable_value("application"))):
             continue
@@ -26,7 +25,7 @@ def seen_by(user: User, states: Mapping[Any, State]) -> Iterator[tuple[Sighting,
         for change in map(state.vault.open_change, row.preview):
             before, after = change.before, change.after
             if change.own and after and (revealed or not before or before.value != after.value):
-                yield sighting, change.key, after
+                yield sighting, [(change.key, after)]
 
 
 def _rows(user: User) -> Iterator[tuple[WaitingChange, bool]]:
