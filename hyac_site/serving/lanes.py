@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404
+
+from envvars.web.routing import route_of
 
 _THREADS = 32
 # For an application's reads, and as many for its writes, which can only take turns anyway.
@@ -29,7 +31,7 @@ class Lanes:
     async def enter(self, method: str, path: str) -> AsyncIterator[ThreadPoolExecutor]:
         """The threads to use. A request that must wait for its application's share holds none."""
         try:
-            route = resolve(path)
+            route = route_of(path)
         except Resolver404:
             route = None
         if not route or "app_id" not in route.kwargs:

@@ -3,9 +3,9 @@ from collections.abc import Callable
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.template.response import SimpleTemplateResponse
-from django.urls import resolve
 
 from envvars.web.api.problems import refusal_with, respond, too_large
+from envvars.web.routing import route_of
 from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 
 # A form wraps a file of the full size in boundaries and other fields.
@@ -47,7 +47,7 @@ def skip_logins_for_tokens(get_response: View) -> View:
         by_token = request.META.get("HTTP_AUTHORIZATION")
         if not (by_token and request.path_info.startswith("/api/v1/applications/")):
             return get_response(request)
-        route = request.resolver_match = resolve(request.path_info)
+        route = request.resolver_match = route_of(request.path_info)
         response: HttpResponse = route.func(request, *route.args, **route.kwargs)
         return response.render() if isinstance(response, SimpleTemplateResponse) else response
 

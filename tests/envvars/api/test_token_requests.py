@@ -22,3 +22,10 @@ def test_foreign_host_is_refused(editor):
 def test_login_does_not_make_up_for_a_bad_token(editor, client_of, header):
     answer = client_of(editor).get(VARIABLES, headers={"Authorization": header})
     assert answer.status_code == 401
+
+
+@pytest.mark.parametrize(("accept", "status"), [("*/*", 200), ("text/*", 406)])
+def test_accept_header_is_honoured(editor, accept, status):
+    answer = editor.get(VARIABLES, headers={"Accept": accept})
+    assert answer.status_code == status
+    assert answer["Content-Type"].endswith("json")
