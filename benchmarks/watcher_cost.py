@@ -48,12 +48,33 @@ def timed(kind, tracking, statement):
     return timeit.timeit(statement, "import os", number=5000) / 5000
 kinds = [(plain, False), (environ.AtomicEnviron, False), (environ.AtomicEnviron, True)]
 rounds = [[timed(*kind, "os.getenv('KEY')") for kind in kinds] for _ in range(200)]
-def rare(depth):
+print(json.dumps([*map(min, zip(*rounds))]))
+"""
+
+# Each request makes its frames anew, as a server does, and no name is read often enough to be hot.
+REQUESTS = """
+import json, os, sys, timeit
+from runtime_watcher.agent import environ, reads
+plain = type(os.environ)
+os.environ.update(A="value", B="value", C="value")
+environ.install(True)
+framework = "def serve(depth, view): return serve(depth - 1, view) if depth else view()"
+exec(compile(framework, "/site-packages/framework.py", "exec"))
+def view(): os.getenv("A"), os.getenv("B"), os.getenv("C")
+def idle(): pass
+def walk():
+    frame = sys._getframe(1)
+    while frame is not None:
+        frame.f_code
+        frame = frame.f_back
+def walking(): view(), walk(), walk(), walk()
+def timed(kind, view):
+    os.environ.__class__ = kind
     reads.look_again()
-    if depth:
-        return rare(depth - 1)
-    return timeit.timeit("os.getenv('KEY')", "import os", number=50) / 50
-print(json.dumps([*map(min, zip(*rounds)), min(rare(40) for _ in range(200))]))
+    return timeit.timeit(lambda: serve(int(sys.argv[1]), view), number=50) / 50 / 3
+cases = [(plain, idle), (plain, view), (environ.AtomicEnviron, view), (plain, walking)]
+nothing, *others = map(min, zip(*[[timed(*case) for case in cases] for _ in range(200)]))
+print(json.dumps([each - nothing for each in others]))
 """
 
 GROWTH = f"""
@@ -124,11 +145,15 @@ def growth():
 
 
 def reading():
-    plain, untracked, tracked, rare = result_of(sys.executable, "-c", GETENV)
-    yield "os.getenv with read tracking", tracked * 1e9, None, "ns"
+    plain, untracked, tracked = result_of(sys.executable, "-c", GETENV)
+    yield "os.getenv in a hot loop, with read tracking", tracked * 1e9, None, "ns"
     yield "The same, against tracking turned off", tracked / untracked, 1.5, "x"
     yield "The same, against no watcher", tracked / plain, 1.5, "x"
-    yield "Each of a name's first 100 reads in a second, 40 calls deep", rare * 1e6, None, "µs"
+    for depth in (10, 40):
+        plain, tracked, floor = result_of(sys.executable, "-c", REQUESTS, depth)
+        yield f"os.getenv three times a request, {depth} calls deep", tracked * 1e6, None, "µs"
+        yield "The same, against no watcher", tracked / plain, 1.5, "x"
+        yield "A read and a bare walk of that stack, against no watcher", floor / plain, None, "x"
 
 
 def main():

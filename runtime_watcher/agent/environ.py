@@ -97,9 +97,10 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
     def get(self, key: Any, default: Any = None) -> Any:
         # All in one function, because os.getenv sits in hot loops.
         caller = None
+        frame: Any = None
         if reads.on:
             try:
-                frame: Any = _frame(1)
+                frame = _frame(1)
                 code = frame.f_code
                 if code is _GETENV or code is _GETITEM:
                     frame = frame.f_back
@@ -117,7 +118,7 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
         value = self._data.get(name)
         text = default if value is None else self.decodevalue(value)
         if reads.on:
-            if reads.note(name, value, value and text):
+            if reads.note(frame, name, value, value and text):
                 reads.mark_hot(key, caller, name, value, self.decodevalue)
             if self._data.get(name) != value:  # That change was judged without this read.
                 return self.get(key, default)
@@ -130,7 +131,8 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
             frame = _frame().f_back
             caller = frame and (id(frame.f_code), frame.f_lasti)
             hot = _hot.get(key)
-            if not (hot and caller in hot.callers) and reads.note(name, value is not None, None):
+            is_noted = hot and caller in hot.callers
+            if not is_noted and reads.note(frame, name, value is not None, None):
                 reads.mark_hot(key, caller, name, value, self.decodevalue)
         return value is not None
 

@@ -8,6 +8,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
+    from typing import Any
 
 _PLUMBING, _IMPORTER, _STANDARD, _PACKAGE, _OWN = range(5)
 _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -21,43 +22,62 @@ _BUILDER = "_make"
 _CONNECTING = ("connect", "pool", "engine", "client", "redis", "new_connection", "e_connection")
 
 _kinds: dict[str, int] = {}
+# The files that add nothing to a path once it has its nearest lines, and once it has all its lines.
+_libraries: set[str] = set()
+_libraries_and_own: set[str] = set()
+
+
+def path_from(frame: FrameType | None) -> tuple[Any, ...]:
+    """What tells places apart: the file and number of each line, then whether it is in an import.
+
+    Most reads pay for this and little else. It goes to the bottom of the stack all the same, since
+    an import or a line of the program's own may be at any depth.
+    """
+    path: list[object] = []
+    nearest, own = _NEAREST_LINES, _OWN_LINES
+    while frame is not None:
+        file = frame.f_code.co_filename
+        kind = _kinds.get(file)
+        if kind is None:
+            kind = _learn_kind(frame)
+        if kind == _IMPORTER:
+            return (*path, True)
+        if kind == _PLUMBING:
+            if frame.f_code.co_name == _BUILDER:
+                break
+        elif nearest > 0 or (kind == _OWN and own > 0):
+            path += file, frame.f_lineno
+            nearest -= 1
+            own -= kind == _OWN
+        frame = frame.f_back
+        if nearest <= 0:
+            passed = _libraries if own > 0 else _libraries_and_own
+            while frame is not None and frame.f_code.co_filename in passed:
+                frame = frame.f_back
+    return (*path, False)
 
 
 class Place:
     """The caller's. `path` tells places apart, and `line` is the one to show to a person."""
 
     def __init__(self) -> None:
-        self.importing = False
+        frame: Any = sys._getframe(1)
+        self.path = path_from(frame)
+        self.importing: bool = self.path[-1]
         self.module = ""
-        nearest: list[tuple[str, int]] = []
-        own: list[tuple[str, int]] = []
         self._code: list[CodeType] = []
-        frame: FrameType | None = sys._getframe()
-        while frame is not None:
-            code = frame.f_code
-            kind = _kinds.get(code.co_filename)
-            if kind is None:
-                kind = _kinds[code.co_filename] = _kind_of(frame)
-            if kind == _IMPORTER:
-                self.importing = True
-                break
-            if kind == _PLUMBING and code.co_name == _BUILDER:
-                break
-            if kind != _PLUMBING:
-                if not nearest:
+        while len(self._code) < min(len(self.path) // 2, _NEAREST_LINES):
+            if _kinds[frame.f_code.co_filename] != _PLUMBING:
+                if not self._code:
                     self.module = frame.f_globals.get("__name__", "")
-                if len(nearest) < _NEAREST_LINES:
-                    nearest.append((code.co_filename, frame.f_lineno))
-                    self._code.append(code)
-                if kind == _OWN and len(own) < _OWN_LINES:
-                    own.append((code.co_filename, frame.f_lineno))
+                self._code.append(frame.f_code)
             frame = frame.f_back
-        self.path = (self.importing, *nearest, *own)
-        self._shown = own or nearest
 
     @property
     def line(self) -> str:
-        file, number = self._shown[0] if self._shown else ("?", 0)
+        lines = list(zip(self.path[::2], self.path[1::2]))
+        own = [(file, number) for file, number in lines if _kinds[file] == _OWN]
+        file, number = (own or lines or [("?", 0)])[0]
         # A path need not be valid UTF-8, and a report must be.
         return f"{file}:{number}".encode(errors="replace").decode()
 
@@ -86,6 +106,16 @@ def is_any_thread_importing() -> bool:
 
 def _is_importer(file: str) -> bool:
     return file.startswith("<frozen importlib._bootstrap")
+
+
+def _learn_kind(frame: FrameType) -> int:
+    file = frame.f_code.co_filename
+    kind = _kinds.setdefault(file, _kind_of(frame))
+    if kind in (_STANDARD, _PACKAGE):
+        _libraries.add(file)
+    if kind in (_STANDARD, _PACKAGE, _OWN):
+        _libraries_and_own.add(file)
+    return kind
 
 
 def _kind_of(frame: FrameType) -> int:

@@ -9,12 +9,13 @@ import os
 import sys
 from time import monotonic
 
-from runtime_watcher.agent.places import Place
+from runtime_watcher.agent.places import Place, path_from
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable
     from contextvars import ContextVar
+    from types import FrameType
     from typing import Any
 
 # Reads this close to a place's first, as when a pool is filled, count as one.
@@ -137,12 +138,17 @@ def recording() -> Recording | None:
     return found if found in _open else None
 
 
-def note(name: bytes, value: bytes | bool | None, text: object) -> bool:
-    """A read of `os.environ`, and whether the name is now hot.
+def note(frame: FrameType | None, name: bytes, value: bytes | bool | None, text: object) -> bool:
+    """A read of `os.environ` from `frame`, and whether the name is now hot.
 
     The value is True or False if only its presence was asked for.
     """
-    note_at(Place(), monotonic(), name, value, text)
+    known = None if _open else sites.get(name)
+    site = known and known.get((path_from(frame), isinstance(value, bool)))
+    if site:
+        site.add(value, monotonic(), text)
+    else:
+        note_at(Place(), monotonic(), name, value, text)
     walks = _walks[name] = _walks.get(name, 0) + 1
     return walks >= _WALKS and not _open
 

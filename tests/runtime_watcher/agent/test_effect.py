@@ -109,6 +109,25 @@ def test_new_reader_is_seen_beside_a_hot_loop(scripted, probe):
     assert verdict(scripted, {"A": "2"})["stale"] == ["A"]
 
 
+def test_new_reader_is_seen_however_far_below_a_known_one(scripted, probe, tmp_path):
+    packages = tmp_path / "site-packages"
+    packages.mkdir()
+    (packages / "deep.py").write_text(
+        "import os\ndef read(key, n=60): return read(key, n - 1) if n else len(os.getenv(key, ''))"
+    )
+    (packages / "eager.py").write_text("import deep\ndeep.read('IMPORTED')")
+    program = probe(scripted)
+    program.ask(f"sys.path.append({str(packages)!r}); import deep, time")
+    program.ask("def use(*keys):\n for key in keys: deep.read(key) if key else __import__('eager')")
+    program.ask("def keep():\n\n deep.read('KEPT')")
+    program.ask("def request(last): use('EACH_TIME', 'IMPORTED', 'KEPT', last); time.sleep(0.6)")
+
+    program.ask("keep()\nfor last in ('EACH_TIME', ''): request(last)")
+
+    report = verdict(scripted, dict.fromkeys(["EACH_TIME", "IMPORTED", "KEPT"], "1"))
+    assert report["read_at"] == {"IMPORTED": f"{packages}/deep.py:2", "KEPT": "<line>:3"}
+
+
 @pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
 def test_pool_that_grows_from_one_line_is_stale_while_an_old_connection_is_open(
     scripted, reader, tmp_path, family

@@ -7,6 +7,21 @@ while True:
     os.getenv("B")
     time.sleep(0.01)
 """
+COUNT_LINES = """
+framework = "def serve(depth, view): return serve(depth - 1, view) if depth else view()"
+exec(compile(framework, "/site-packages/framework.py", "exec"))
+def lines_run(depth):
+    events = []
+    def trace(frame, event, _):
+        events.append(event)
+        return trace
+    def view():
+        sys.settrace(trace)
+        os.getenv("A")
+        sys.settrace(None)
+    serve(depth, view)
+    return events.count("line")
+"""
 
 
 def test_key_read_once_needs_a_restart_and_key_read_in_a_loop_does_not(scripted, watch):
@@ -65,3 +80,12 @@ def test_endless_names_are_not_all_remembered(scripted, probe):
 
     program.wait_to_answer("len(sys.modules['runtime_watcher.agent.reads'].sites)", 2000)
     scripted.wait_for_report(read=["GREETING"])
+
+
+def test_read_from_a_known_line_does_little_for_each_call_below_it(scripted, probe):
+    program = probe(scripted)
+    program.ask(COUNT_LINES)
+
+    shallow, deep = program.ask("[lines_run(depth) for depth in (10, 10, 110)][1:]")
+
+    assert 0 < deep - shallow <= 2 * 100
