@@ -60,8 +60,19 @@ def _let_connections_go() -> None:
     """A client that is told to close loses nothing. One whose connection is closed under it may."""
     for config in _instances("uvicorn.config", "Config"):
         getattr(config, "encoded_headers", []).append(_CLOSE)
-    if response := getattr(sys.modules.get("gunicorn.http.wsgi"), "Response", None):
+    if response := _loaded("gunicorn.http.wsgi", "Response"):
         response.should_close = lambda _: True
+    # Not by lowering the limit on requests, at which HTTP/2 drops the request that it has just got.
+    if protocol := _loaded("hypercorn.protocol.h11", "H11Protocol"):
+        protocol.keep_alive_requests = property(lambda _: sys.maxsize, lambda *_: None)
+    task = _loaded("waitress.task", "Task")
+    if build := getattr(task, "build_response_header", None):
+
+        def as_if_asked_to_close(self: Any) -> Any:
+            self.request.headers["CONNECTION"] = "close"
+            return build(self)
+
+        task.build_response_header = as_if_asked_to_close
 
 
 def _guard(name: str, stands_in: Callable[..., bool]) -> None:
@@ -98,6 +109,10 @@ def _restore_pid_file() -> None:
                 continue
 
 
+def _loaded(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, None)
+
+
 def _instances(module: str, name: str) -> list[Any]:
-    kind = getattr(sys.modules.get(module), name, None)
+    kind = _loaded(module, name)
     return [each for each in gc.get_referrers(kind) if type(each) is kind] if kind else []

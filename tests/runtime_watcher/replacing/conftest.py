@@ -22,6 +22,8 @@ SERVERS = {
     "uvicorn": [*UVICORN, "--port={port}"],
     "uvicorn-workers": [*UVICORN, "--port={port}", "--workers=2"],
     "uvicorn-unix": [*UVICORN, "--uds={path}"],
+    "hypercorn": [sys.executable, "-m", "hypercorn", "copying:wsgi", "-w0", "-b127.0.0.1:{port}"],
+    "waitress": [sys.executable, "-m", "waitress", "--listen=127.0.0.1:{port}", "copying:wsgi"],
     "node": ["node", "copying.js", "{port}"],
     "node-unix": ["node", "copying.js", "{path}"],
     "node-cluster": ["node", "copying.js", "{port}", "cluster"],

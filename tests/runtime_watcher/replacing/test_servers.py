@@ -13,6 +13,13 @@ def test_server_is_replaced_with_no_failed_request(serve, server):
     site.replace("third")  # On a socket that was itself handed on.
 
 
+@pytest.mark.server_python
+@pytest.mark.slow
+@pytest.mark.parametrize("server", ["hypercorn", "waitress"])
+def test_client_that_keeps_its_connection_busy_is_told_to_close_it(serve, server):
+    serve(server).replace("second")
+
+
 @pytest.mark.slow
 def test_key_that_each_request_reads_changes_under_the_same_workers(scripted, serve):
     site = serve("gunicorn")
