@@ -128,6 +128,9 @@ class Handover:
     def forget(self, generation: Generation) -> None:
         _close(self._sides.pop(generation))
 
+    def reaches(self, generation: Generation) -> bool:
+        return bool(self._reachable(generation))
+
     def socket_of(self, generation: Generation, door: Door) -> socket.socket:
         return self._sides[generation].socket_for(door)
 

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import math
 import os
+import signal
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.doors import Door, has_queue, is_incidental, knock
 from runtime_watcher.replacing.handover import Handover
 from runtime_watcher.supervisor import linux
+from runtime_watcher.supervisor.children import send_signal
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.generation import LEAVING, Generation
 from runtime_watcher.supervisor.service import Service
@@ -25,7 +27,7 @@ logger = logging.getLogger(__name__)
 _LOOK_SECONDS = 0.1
 # For a sign of loading that may never come, or never end.
 _LOADING_SECONDS = 10.0
-# For a generation that has served nobody, and may be too stuck to hear of its end.
+# For a generation that has served nobody, and is too stuck in an import to hear of its end.
 _BRIEF_GRACE_SECONDS = 2.0
 # Where the old generation must be frozen to see whether the new one accepts: how long, how often.
 _FROZEN_SECONDS, _THAWED_SECONDS = 0.25, 0.75
@@ -70,7 +72,7 @@ class Trial:
         # Some run their main loop inside an import, and then imports say nothing.
         never_loads = any(each.importing for each in attached)
         self._imports_count_for = _LOADING_SECONDS - self._old.age if never_loads else math.inf
-        self._has_accepted = False
+        self._has_accepted = self._must_listen = False
 
     async def run(self) -> None:
         """Return once only the new generation is left. On an error it is gone."""
@@ -109,11 +111,15 @@ class Trial:
         if bool(self._doors) if self._options.overlap is None else self._options.overlap:
             logger.info("starting a new generation beside process %d", self._old.pid)
             return
-        pids = [each.pid for each in self._command.members(self._old)]
-        if not self._doors and linux.any_listens_on_tcp(pids):
+        if not self._doors and self._listens(self._old):
             logger.warning(_OUT_OF_REACH)
+            # In Python or Node.js a server has doors. This port is then a task's, as a browser's.
+            self._must_listen = not self._handover.reaches(self._old)
         logger.info("stopping process %d, to start a new generation", self._old.pid)
         await self._retire(self._old)
+
+    def _listens(self, generation: Generation) -> bool:
+        return linux.any_listens_on_tcp([each.pid for each in self._command.members(generation)])
 
     def _promote(self) -> None:
         self._command.promote(self._new)
@@ -140,6 +146,8 @@ class Trial:
                     calm_since = calm_since if self._doors else monotonic()
                 elif monotonic() - calm_since < self._options.min_uptime:
                     lack = "had only just loaded"
+                elif self._must_listen and not self._listens(self._new):
+                    lack = "listened on no port"
                 elif self._handover.gated:
                     lack = await self._lack_at_the_doors(has_accepted)
                 else:
@@ -219,14 +227,28 @@ class Trial:
         generation.role = LEAVING
         if generation.pid == self._service.instances.command_pid:
             self._service.instances.command_pid = 0
-        patience = self._options.grace_period
-        if self._doors and self._handover.gated:
-            if generation is self._old or self._has_accepted:
-                await self._drain(generation)
-            else:
-                patience = min(patience, _BRIEF_GRACE_SECONDS)
-        await self._command.end(generation, patience)
+        with ExitStack() as meanwhile:
+            if self._doors and self._handover.gated:
+                if generation is self._old or self._has_accepted:
+                    await self._drain(generation)
+                elif self._imports_count_for > 0:
+                    meanwhile.callback(asyncio.create_task(self._kill_if_stuck()).cancel)
+            await self._command.end(generation, self._options.grace_period)
         self._handover.forget(generation)
+
+    async def _kill_if_stuck(self) -> None:
+        """One that has loaded may be at work with no request, as a worker with a metrics port."""
+        earlier: set[int] = set()
+        while True:
+            attached = self._service.instances.attached(self._new)
+            importing = {each.pid for each in attached if each.importing}
+            if importing & earlier:
+                break
+            earlier = importing
+            await asyncio.sleep(_BRIEF_GRACE_SECONDS)
+        logger.warning("killing the new generation, which is stuck in an import")
+        for each in self._command.members(self._new):
+            send_signal(each.pid, signal.SIGKILL)
 
     async def _drain(self, generation: Generation) -> None:
         """Many servers drop a connection that they have only just accepted, or die at once."""

@@ -106,7 +106,6 @@ class Command:
         generation.role = LEAVING
         self._ask_to_end(generation, signal.SIGTERM, patience)
         await asyncio.shield(generation.child.exited)
-        # Parents first: a server that a shell has left behind winds its workers down itself.
         await self._sweep(generation, lambda: self.families(generation), heads_only=True)
         self.generations.remove(generation)
 
@@ -116,7 +115,10 @@ class Command:
                 self._ask_to_end(generation, signal.SIGTERM, _LEFTOVER_SECONDS)
         for generation in self.generations:
             await asyncio.shield(generation.child.exited)
-        await self._sweep(self.current, self._children.families, heads_only=False)
+        # During a replacement, the last to be asked may not be the current one.
+        asked = self.generations if self.stopping else []
+        last = max(asked, key=lambda each: each.deadline or 0, default=self.current)
+        await self._sweep(last, self._children.families, heads_only=self.stopping)
 
     def families(self, generation: Generation) -> list[list[linux.Process]]:
         return [tree for tree in self._children.families() if self._owner(tree[0]) is generation]
@@ -147,7 +149,11 @@ class Command:
         find: Callable[[], list[list[linux.Process]]],
         heads_only: bool,
     ) -> None:
-        """End what is left, by SIGTERM and, when its time is up, by SIGKILL."""
+        """End what is left, by SIGTERM and, when its time is up, by SIGKILL.
+
+        With `heads_only`, a server that a shell has left behind winds its workers down itself.
+        Celery's drop their tasks at a SIGTERM of their own.
+        """
         deadline = max(generation.deadline or 0, monotonic() + _LEFTOVER_SECONDS)
         asked: set[int] = set()
         while monotonic() < deadline + 1:

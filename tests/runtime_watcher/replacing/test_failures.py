@@ -110,4 +110,16 @@ def test_program_that_cannot_share_its_socket_is_stopped_and_started(scripted, s
 
     site.wait_for_log("give it --listen")
     scripted.wait_for_effect("in_use")
-    assert wait_until(lambda: get(site.where), ignore=ConnectionRefusedError) == "second"
+    assert get(site.where) == "second"
+
+
+def test_such_a_program_has_failed_if_it_ends_before_it_listens(scripted, serve):
+    slow_to_fail = 'if [ "$GREETING" = wrong ]; then sleep 2; exit 3; fi'
+    site = serve(["sh", "-c", f"{slow_to_fail}; NODE_OPTIONS= exec node copying.js {{port}}"])
+    site.traffic.close()
+
+    scripted.change({"GREETING": "wrong"})
+
+    [report] = scripted.wait_for_effect("failed")
+    assert report["effect_cause"] == "the new generation exited with 3"
+    assert wait_until(lambda: get(site.where), ignore=ConnectionRefusedError) == "hello"

@@ -1,0 +1,82 @@
+"""However a worker is stopped, it gets to finish the tasks that it has taken."""
+
+import shlex
+import signal
+import sys
+import time
+
+import celery
+import pytest
+
+from hyac_site.stack.ports import free_port
+from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.slow
+
+AUTO = ["--on-change=auto", *PROMPTLY]
+WORKER = [sys.executable, "working.py"]
+CELERY = [sys.executable, "-m", "celery", "-A", "tasks", "worker", "-c1", "--without-mingle"]
+
+
+def behind_a_shell(command):
+    """As an entry script without `exec`, which dies of SIGTERM and passes nothing on."""
+    return ["sh", "-c", f"{shlex.join(command)}; echo ended"]
+
+
+def test_celery_behind_a_shell_finishes_its_task_when_the_container_stops(
+    scripted, watch, redis_url, tmp_path
+):
+    arguments = [*AUTO, "--grace-period=600", "--", *behind_a_shell(CELERY)]
+    process = watch(scripted, *arguments, cwd=PROGRAMS, env={"BROKER": redis_url})
+    with celery.Celery(broker=redis_url, set_as_current=False) as client:
+        client.send_task("hold", [str(tmp_path)])
+    wait_until((tmp_path / "begun").exists)
+
+    process.send_signal(signal.SIGTERM)
+    process.wait_for("Warm shutdown")
+    (tmp_path / "let-go").touch()
+
+    process.wait()
+    assert (tmp_path / "done").exists()
+
+
+def test_worker_on_trial_has_its_own_grace_period_when_the_container_stops(scripted, watch):
+    grace = 12
+    options = [f"--grace-period={grace}", "--min-uptime=600", "--ready-timeout=900"]
+    process = watch(scripted, *AUTO, *options, "--", *behind_a_shell(WORKER), cwd=PROGRAMS)
+    process.wait_for("started hello")
+    scripted.change({"GREETING": "busy"})
+    process.wait_for("started busy")
+    time.sleep(grace)  # That of the old generation runs out.
+
+    process.stop()
+
+    assert process.stdout[-1] == "finished busy"
+
+
+def test_refused_worker_with_a_metrics_port_finishes_its_work(scripted, watch):
+    port = free_port()
+    # It names the address, so the worker is refused before it gets the real socket.
+    health = ["--health-command", f'[ "$GREETING" != busy ] # 127.0.0.1:{port}']
+    arguments = [*AUTO, *health, "--health-failures=1", "--", *WORKER]
+    process = watch(scripted, *arguments, cwd=PROGRAMS, env={"METRICS_PORT": port})
+    process.wait_for("started hello")
+
+    scripted.change({"GREETING": "busy"})
+    scripted.wait_for_effect("failed")
+
+    process.wait_for("finished busy")
+    assert "starting a new generation beside" in process.output
+
+
+def test_generation_that_is_stuck_in_an_import_is_not_waited_for(scripted, watch):
+    arguments = [*AUTO, "--grace-period=600", "--", *WORKER]
+    process = watch(scripted, *arguments, cwd=PROGRAMS, env={"METRICS_PORT": free_port()})
+    process.wait_for("started hello")
+    scripted.change({"GREETING": "hang"})
+    process.wait_for("loading hang")
+
+    scripted.change({"GREETING": "mended"})
+
+    process.wait_for("started mended")
