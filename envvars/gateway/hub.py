@@ -127,7 +127,7 @@ class Hub:
             self._doubts = {
                 each.grant: self._doubts[each.grant]
                 for each in listeners
-                if each.grant in self._doubts
+                if self._doubts and each.grant in self._doubts
             }
             try:
                 await self._check(listeners)
@@ -142,6 +142,11 @@ class Hub:
         async with asyncio.timeout(RECHECK_TIMEOUT_SECONDS):
             facts = await rights.gather(self._database, grants)
         objections = {g: found for g in grants if (found := rights.objection_to(g, facts))}
+        if not objections and not self._doubts:
+            # The usual case, in which no listener's grant need be looked up.
+            for listener in listeners:
+                listener.doubt(None)
+            return
         now = time.monotonic()
         for grant in grants - objections.keys():
             self._doubts.pop(grant, None)

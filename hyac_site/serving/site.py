@@ -14,10 +14,6 @@ from hyac_site.serving.bridge import Bridge
 from hyac_site.serving.probes import Probes
 from hyac_site.serving.report_shortcut import ReportShortcut, is_report
 
-# More than a fleet's reports of one change hold at a time. With Python's few hundred, they would
-# outlive collections, and so bring on full ones, each of which visits every open stream.
-_YOUNG_OBJECTS = 100_000
-
 
 class Site:
     def __init__(self) -> None:
@@ -52,7 +48,6 @@ class Site:
         get_resolver().check()
         gc.collect()
         gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS)
         async with hub.running():
             heartbeat = asyncio.create_task(self._heartbeat.run(lambda: hub.live))
             news = asyncio.create_task(waits.listen())
