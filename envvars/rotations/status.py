@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from pymongo.errors import PyMongoError
 
-from envvars.models import RotationRun
+from envvars.models import Rotation, RotationRun
 from envvars.rotations import obstacles
 
 _OVERDUE = timedelta(seconds=20)
@@ -36,6 +36,7 @@ class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
             under_way = list(RotationRun.objects.filter(ended_at=None))
+            in_doubt = Rotation.objects.filter(lock_note__gt="").count()
         except (PyMongoError, DatabaseError):
             return
         now = timezone.now()
@@ -44,6 +45,9 @@ class Gauges(Collector):
         yield GaugeMetricFamily("hyac_rotations_waiting", "Runs that stand still.", waiting)
         yield GaugeMetricFamily(
             "hyac_rotation_age_seconds", "Of the oldest run that is under way.", longest
+        )
+        yield GaugeMetricFamily(
+            "hyac_rotation_locks_in_doubt", "Old users that may not be shut out.", in_doubt
         )
         counts = Counter(each["kind"] for run in under_way for each in run.obstacles)
         gauge = GaugeMetricFamily("hyac_rotation_obstacles", "Who is in the way.", labels=["kind"])

@@ -1,6 +1,7 @@
 """A run, from its start to the lock."""
 
 import re
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -27,6 +28,12 @@ from tests.fixtures import plain, published, snapshot
 from tests.support.reports import report_instances
 from tests.support.rotations import FIRST, TEMPLATE
 from tests.support.waiting import wait_until
+
+
+def metric(name, **labels):
+    metrics = CollectorRegistry()
+    metrics.register(status.Gauges())
+    return metrics.get_sample_value(name, labels)
 
 
 def test_users_take_turns_and_a_lock_that_arrives_late_is_repaired(rig):
@@ -63,10 +70,8 @@ def test_without_proof_it_waits_and_names_who_is_in_the_way(rig, root, monkeypat
         rig.report("in_use", "stale")
         expected = [("instance", "web-2 pid 2"), ("connection", f"127.0.0.1:{port}")]
         assert rig.in_the_way() == expected
-        metrics = CollectorRegistry()
-        metrics.register(status.Gauges())
-        assert metrics.get_sample_value("hyac_rotations_waiting") == 1
-        assert metrics.get_sample_value("hyac_rotation_obstacles", {"kind": "instance"}) == 1
+        assert metric("hyac_rotations_waiting") == 1
+        assert metric("hyac_rotation_obstacles", kind="instance") == 1
         rig.report("in_use", "in_use")
         assert rig.in_the_way() == expected[1:]
         assert rig.works(old)
@@ -175,7 +180,9 @@ def test_instance_that_is_stale_in_a_variable_that_once_held_the_login_is_in_the
     rig.until("done")
 
 
-def test_lock_that_somebody_lifts_is_told_once_and_left_to_them(rig, root, client_of):
+def test_lock_that_somebody_lifts_is_told_once_and_left_to_them(
+    rig, root, client_of, server, spawn
+):
     def note_at_the_next_look():
         assert rig.row.get().due_at <= rig.row.get().lock_check_at
         rig.row.update(lock_check_at=timezone.now(), check_at=None)
@@ -184,12 +191,16 @@ def test_lock_that_somebody_lifts_is_told_once_and_left_to_them(rig, root, clien
 
     webhooks.create(root.actor, "shop", "https://hooks.test/", "json")
     rig.rotate()
-    assert note_at_the_next_look() == ""
+    assert (note_at_the_next_look(), metric("hyac_rotation_locks_in_doubt")) == ("", 0)
     rig.logins.run("ALTER ROLE {} LOGIN PASSWORD 'by-hand'", rig.a)
     for _ in range(2):
         assert f"{rig.a} should be locked, and is not" in note_at_the_next_look()
     assert rig.works((rig.a, "by-hand"))
     assert f"{rig.a} should be locked" in client_of(root).get("/admin/").text
+    assert metric("hyac_rotation_locks_in_doubt") == 1
+    login = {"HYAC_URL": server.url, "HYAC_TOKEN": root.token, "HYAC_APP_ID": "shop"}
+    hyac = spawn(sys.executable, "-m", "hyac_cli", "rotations", "list", env=login)
+    hyac.wait_for(f"main: {rig.a} should be locked")
     [told] = (m.event for m in Message.objects.all() if m.event["type"] == "rotation.unlocked")
     assert rig.a in bodies.body(told, "slack")
     assert AuditEntry.objects.get(action="rotation.unlocked").notable
