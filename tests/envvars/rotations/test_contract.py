@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import socket
-import subprocess
 import time
 
 import pytest
@@ -14,6 +13,7 @@ from hyac_site.stack.mongo import Mongo
 from hyac_site.stack.ports import free_port
 from hyac_site.stack.redis import Redis
 from tests.support import logins as kinds
+from tests.support.certificates import certify
 from tests.support.logins import ADMIN_PASSWORD, fresh
 from tests.support.mysql import Mysql
 from tests.support.postgres import QUICK_LOGINS, Postgres
@@ -38,11 +38,10 @@ def _no_authorities(monkeypatch):
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
     """One file with a key and its certificate, for the name localhost and for no address."""
-    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
-    made = ["-newkey", "rsa:2048", "-nodes", "-keyout", "-", "-subj", "/CN=tests"]
-    command = ["openssl", "req", "-x509", *made, "-addext", "subjectAltName=DNS:localhost"]
+    made = certify(tmp_path_factory.mktemp("tls"), "DNS:localhost")
+    path = made.with_name("both.pem")
     path.touch(0o600)
-    path.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    path.write_bytes(made.with_name("key.pem").read_bytes() + made.read_bytes())
     return path
 
 
