@@ -69,7 +69,7 @@ class Container:
     def __init__(self, fleet, number):
         self.fleet, self.number = fleet, number
         self.token = fleet.tokens[number % len(fleet.tokens)]
-        self.entries, self.replica, self.line = [], None, None
+        self.entries, self.replica, self.line, self.is_known = [], None, None, False
         self.briefer, self.news, self.buffer = Briefer(), asyncio.Event(), b""
 
     async def follow(self):
@@ -98,6 +98,7 @@ class Container:
             self.news.clear()
             is_taken = await self.report()
             self.fleet.outcomes[is_taken] += 1
+            self.is_known |= is_taken
             pause = reporter._SPACING_SECONDS if is_taken else reporter._RETRY_SECONDS
             await asyncio.sleep(pause)
             if is_taken:
@@ -196,7 +197,7 @@ class Fleet:
         reporting = [] if self.kind == "mute" else containers
         delays = (each.number / self.count * REPORT_SECONDS for each in reporting)
         tasks = asyncio.gather(*map(Container.keep_reporting, reporting, delays))
-        while not all(each.entries for each in reporting):
+        while not all(each.is_known for each in reporting):
             await asyncio.sleep(0.2)
         await asyncio.sleep(1)
         self._is_ready = True

@@ -9,7 +9,6 @@ import json
 import random
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 from applications.errors import Invalid, Refusal, Unavailable
@@ -86,7 +85,7 @@ class ReportShortcut:
 
         loop.call_later(admissions.FRESH_SECONDS, lapse)
         # Also if the watcher has given up by then. Else a fleet that swamps Django would go on so.
-        scope[ADMIT] = partial(loop.call_soon_threadsafe, admit)
+        scope[ADMIT] = lambda admission: loop.call_soon_threadsafe(admit, admission)
         try:
             await self._django(scope, receive, send)
         finally:
