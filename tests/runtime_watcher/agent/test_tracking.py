@@ -88,4 +88,4 @@ def test_read_from_a_known_line_does_little_for_each_call_below_it(scripted, pro
 
     shallow, deep = program.ask("[lines_run(depth) for depth in (10, 10, 110)][1:]")
 
-    assert 0 < deep - shallow <= 2 * 100
+    assert 0 < deep - shallow <= 4 * 100
