@@ -19,7 +19,7 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from applications.request_id import REQUEST_ID
-from envvars.web.handover import ARRIVED, Exchange, Message, Receive, Send, continuation_of
+from envvars.web.handover import ARRIVED, Exchange, Receive, Send, continuation_of
 from hyac_site.serving.lanes import Lanes
 from hyac_site.serving.request_log import Entry
 from runtime_watcher.protocol.reports import ANSWER_SECONDS
@@ -93,12 +93,7 @@ async def read_body(scope: dict[str, Any], receive: Receive) -> bytes | None:
     # The middleware refuses a longer body, or one without a length, by its headers.
     if not 0 < length <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
         return b""
-    # Most have come with their headers, and a timer would cost more than the reading.
-    if (first := _receive_at_once(receive)) and first["type"] != "http.request":
-        return None
-    chunks: list[bytes] = [first["body"]] if first else []
-    if first and not first["more_body"]:
-        return chunks[0]
+    chunks = []
     try:
         async with asyncio.timeout(_BODY_SECONDS):
             while (message := await receive())["type"] == "http.request":
@@ -107,18 +102,6 @@ async def read_body(scope: dict[str, Any], receive: Receive) -> bytes | None:
                     return b"".join(chunks)
     except TimeoutError:
         pass
-    return None
-
-
-def _receive_at_once(receive: Receive) -> Message | None:
-    """None if that would mean waiting. It is then given up, as a cancelled task would do."""
-    receiving = receive().__await__()
-    try:
-        next(receiving)
-    except StopIteration as done:
-        message: Message = done.value
-        return message
-    receiving.close()
     return None
 
 

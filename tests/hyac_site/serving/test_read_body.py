@@ -30,9 +30,6 @@ def test_body_is_read_whole_or_not_at_all(messages, body, early):
     assert read(messages[:early], messages[early:]) == body
 
 
-def test_only_a_body_that_must_be_waited_for_is_timed(monkeypatch):
-    timers, timeout = [], asyncio.timeout
-    monkeypatch.setattr(asyncio, "timeout", lambda seconds: timers.append(seconds) or timeout(0))
-
-    assert (read([END], []), read([GONE], []), timers) == (b"cd", None, [])
-    assert (read([START], []), read([], []), len(timers)) == (None, None, 2)
+def test_body_that_stalls_is_given_up(monkeypatch):
+    monkeypatch.setattr(bridge, "_BODY_SECONDS", 0.01)
+    assert read([START], []) is None
