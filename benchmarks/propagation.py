@@ -10,7 +10,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import watcher_cost
 from propagation_parts import measuring, storm, systems
 
 # Each direct watcher costs MongoDB a connection and a thread.
@@ -36,10 +35,6 @@ def main():
     with systems.services() as running:
         targets = [*against_the_others(running, options), *as_it_grows(running, options)]
         targets.append(all_at_once(running, options.storm))
-    _, untracked, tracked, _ = watcher_cost.result_of(sys.executable, "-c", watcher_cost.GETENV)
-    targets.append(
-        ratio("`os.getenv` with read tracking", tracked * 1e9, untracked * 1e9, 1.5, "ns")
-    )
 
     print("\n| Figure | Measured | Target | Met |\n|---|---|---|---|")
     for figure, measured, target, met in targets:
@@ -101,8 +96,8 @@ def timed(compared, watchers, writes):
     return timings
 
 
-def ratio(figure, ours, theirs, limit, unit="ms"):
-    measured = f"{ours / theirs:.2f} x ({ours:.1f} to {theirs:.1f} {unit})"
+def ratio(figure, ours, theirs, limit):
+    measured = f"{ours / theirs:.2f} x ({ours:.1f} to {theirs:.1f} ms)"
     return figure, measured, f"{limit} x", ours <= limit * theirs
 
 
