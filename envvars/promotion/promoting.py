@@ -110,7 +110,10 @@ def prepare(actor: Actor, app_id: str, choice: Choice, *, dry_run: bool = False)
             base_revision=target.head.revision,
             kind="promotion",
         )
-        return Promotion(change_set, keys, source.head.revision, [*_warnings(found, choice)])
+        warnings = [*_copied_for_good(found, choice)]
+        if _takes_all(source, target, found, choice):
+            warnings += _left_out(found, choice)
+        return Promotion(change_set, keys, source.head.revision, warnings)
 
     return database.transact(work)
 
@@ -159,13 +162,26 @@ def _check_unchanged(
         )
 
 
-def _warnings(found: Differences, choice: Choice) -> Iterator[str]:
+def _takes_all(source: State, target: State, found: Differences, choice: Choice) -> bool:
+    """Whether it means to level the stages. One that confirms a preview of that names its keys."""
     if choice.keys is None:
-        if keys := listed(found.temporary):
-            yield f"Left out, as {choice.source} has it only for a while: {keys}."
-        for key in sorted(found.left_alone):
-            yield f"{key} was left alone: {found.held[key]}."
-    elif copied := found.temporary.intersection(choice.keys):
+        return True
+    rest = found.changes.keys() - found.temporary - set(choice.keys)
+    for side, previewed in (source, choice.source_revision), (target, choice.base_revision):
+        if rest and previewed is not None:
+            rest -= changed_since(side, previewed, rest).keys()
+    return not rest
+
+
+def _left_out(found: Differences, choice: Choice) -> Iterator[str]:
+    if keys := listed(found.temporary.difference(choice.keys or ())):
+        yield f"Left out, as {choice.source} has it only for a while: {keys}."
+    for key in sorted(found.left_alone):
+        yield f"{key} was left alone: {found.held[key]}."
+
+
+def _copied_for_good(found: Differences, choice: Choice) -> Iterator[str]:
+    if copied := found.temporary.intersection(choice.keys or ()):
         yield f"Copied for good, though {choice.source} has it only for a while: {listed(copied)}."
 
 

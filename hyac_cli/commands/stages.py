@@ -126,10 +126,7 @@ def promote(
             "source_revision": outcome["source_revision"],
             "base_revision": outcome["revision"],
         }
-        # Only the preview knows which differences were left out.
-        unsaid = outcome["warnings"] if yes or not outcome["changes"] else []
         outcome = client.post(path, {**body, **previewed})
-        outcome["warnings"] = list(dict.fromkeys([*unsaid, *outcome["warnings"]]))
     outcomes.finish(
         client, app_id, outcome, as_json=as_json, wait=wait, in_use=in_use, timeout=timeout
     )

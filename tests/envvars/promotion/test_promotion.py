@@ -195,3 +195,20 @@ def test_a_temporary_value_is_marked_and_promoted_only_by_name(root, client_of):
     assert published()["LEVEL"] == "info"
     assert "Copied for good" in promote(root, keys=["LEVEL"]).json()["warnings"][0]
     assert published()["LEVEL"] == "trace"
+
+
+def test_the_approver_of_a_confirmed_preview_is_told_what_was_left_out(root):
+    body = {"set": {"LEVEL": "trace"}, "duration_seconds": 600}
+    root.post("/api/v1/applications/staging/schedules/", body)
+    root.post(f"{SHOP}/protection/", {"protected": True})
+    assert promote(root, keys=["NEW"], dry_run=True).json()["warnings"] == []
+    preview = promote(root, dry_run=True).json()
+    root.write("staging", UNRELATED="later")
+
+    previewed = {name: preview[name] for name in ("keys", "source_revision")}
+    answer = promote(root, base_revision=preview["revision"], **previewed).json()
+
+    warning = "Left out, as staging has it only for a while: LEVEL."
+    assert answer["warnings"] == preview["warnings"] == [warning]
+    review = root.get(f"{SHOP}/proposals/{answer['proposal']}/").json()
+    assert review["warnings"] == [f"The author was warned: {warning}"]
