@@ -36,6 +36,14 @@ class KnownSecretSerializer(serializers.Serializer[Any]):
     )
 
 
+class EnteredUrlSerializer(serializers.Serializer[Any]):
+    app_id = serializers.CharField()
+    rotation = serializers.CharField()
+    servers = serializers.ListField(
+        child=serializers.CharField(), help_text="Where to change the administrator's password."
+    )
+
+
 class TheirChangeSerializer(serializers.Serializer[Any]):
     app_id = serializers.CharField(source="application.app_id")
     kind = serializers.ChoiceField(get_args(Mark), source="mark")
@@ -52,6 +60,9 @@ class AccessReportSerializer(serializers.Serializer[Any]):
     tokens = HeldTokenSerializer(many=True)
     app_keys = serializers.ListField(child=serializers.CharField())
     secrets = KnownSecretSerializer(many=True)
+    entered_urls = EnteredUrlSerializer(
+        many=True, help_text="The rotations whose administrator's URL they were the last to enter."
+    )
     waiting = TheirChangeSerializer(
         many=True, help_text="A temporary value still returns. The rest end with their access."
     )

@@ -11,7 +11,7 @@ from applications.actors import Actor
 from applications.errors import Conflict
 from applications.models import Application, Membership, Role, Token, User
 from applications.mongo import database
-from envvars.offboarding import exposure, sightings
+from envvars.offboarding import entered_urls, exposure, sightings
 from envvars.writing import upcoming
 
 # It goes through all that the person ever did, which may take longer than a query is given.
@@ -46,6 +46,7 @@ class Report:
     # The applications whose current HYAC_APP_KEY they were given.
     app_keys: list[str]
     secrets: list[exposure.Secret]
+    entered_urls: list[entered_urls.EnteredUrl]
     # Their changes that wait. A temporary value still returns; the rest can no longer be applied.
     waiting: list[upcoming.Upcoming]
 
@@ -73,6 +74,7 @@ def report(actor: Actor, username: str) -> Report:
         ],
         [application.app_id for application in applications if application.pk in keyed],
         secrets,
+        entered_urls.last_entered_by(user),
         upcoming.by_author(user.pk.hex),
     )
 

@@ -197,8 +197,7 @@ def _to_run_after_offboarding(page: Any) -> dict[str, Any] | None:
     seen = {(secret.app_id, secret.key) for secret in page.report.secrets}
     everyone = Rotation.objects.select_related("application").order_by("name")
     found = [r for r in everyone if (r.application.app_id, r.password_key) in seen]
-    typed = service.with_url_from(page.report.username, everyone)
-    return {"rotations": found, "typed": typed} if found or typed else None
+    return {"rotations": found} if found or page.report.entered_urls else None
 
 
 registry.page("applications/<app_id>/rotations/", Rotations, "rotations")

@@ -4,7 +4,7 @@ import re
 import secrets
 import string
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from applications import access
 from applications.access import Permission
 from applications.actors import Actor
 from applications.errors import Conflict, Invalid, NotFound
-from applications.models import Application, AuditEntry
+from applications.models import Application
 from applications.models.application import APP_ID_PATTERN
 from applications.mongo import database
 from envvars.models import Rotation, RotationRun
@@ -80,17 +80,6 @@ def named(application: Application, name: str) -> Rotation:
 
 def runs_of(rotation: Rotation) -> QuerySet[RotationRun]:
     return RotationRun.objects.filter(rotation=rotation).order_by("-number")
-
-
-def with_url_from(username: str, rotations: Iterable[Rotation]) -> list[Rotation]:
-    """Those whose administrator's URL this person was the last to enter."""
-    entries = AuditEntry.objects.filter(action__in=["rotation.create", "rotation.change"])
-    last = {
-        (each.application_pk, each.detail["rotation"]): each.username
-        for each in entries.order_by("time")
-        if each.action == "rotation.create" or "url" in each.detail["changed"]
-    }
-    return [each for each in rotations if last.get((each.application_id, each.name)) == username]
 
 
 def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:

@@ -3,6 +3,8 @@ import sys
 
 import typer.main
 
+from envvars.models import Rotation
+from envvars.rotations import runs
 from hyac_cli.exits import Code
 from hyac_cli.main import GROUPS, TOPICS, app, build
 from tests.fixtures import published
@@ -90,6 +92,17 @@ def test_the_audit_log_is_filtered_and_written_as_csv(hyac, editor, tmp_path):
     assert len((tmp_path / "audit.csv").read_text("utf-8-sig").splitlines()) == 2
     assert len(hyac("audit", "--key", "A", "--since", "1h", "--json").json) == 1
     assert hyac("audit", "--until", "1h", "--json").json == []
+
+
+def test_offboard_names_a_rotation_whose_url_they_entered_under_any_name(hyac, owner, shop):
+    rotation = Rotation.objects.create(application=shop, name="main", users=[], servers=["db:5432"])
+    runs.record(owner.actor, "rotation.create", rotation)
+    owner.user.username = "olga-new"
+    owner.user.save()
+
+    said = " ".join(hyac("offboard", "olga-new", "--dry-run").err.split())
+
+    assert "URL of the rotation main in shop. Change that password at db:5432," in said
 
 
 def test_offboard_shows_what_will_end_before_it_does(hyac, owner, app_token):

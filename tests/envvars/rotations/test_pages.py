@@ -66,9 +66,15 @@ def test_offboarding_names_the_administrators_login_that_the_person_entered(
     def is_named():
         return "they entered its administrator" in client_of(root).get(page).text
 
+    def entered():
+        return root.get("/api/v1/people/olga/access/").json()["entered_urls"]
+
     page = "/admin/offboarding/olga/"
     service.change(owner.actor, "shop", "main", {"url": rig.url})
     service.change(root.actor, "shop", "main", {"every_seconds": 86400})
     assert is_named()
+    servers = root.get(f"{SHOP}/rotations/main/").json()["servers"]
+    assert entered() == [{"app_id": "shop", "rotation": "main", "servers": servers}]
     service.change(root.actor, "shop", "main", {"url": rig.logins.add_administrator(rig.users)})
     assert not is_named()
+    assert entered() == []
