@@ -33,13 +33,6 @@ class ViewSet(viewsets.GenericViewSet[Any]):
         assert isinstance(self.request.auth, Actor)
         return self.request.auth
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        if request.META.get("HTTP_ACCEPT", "*/*") == "*/*":
-            # What REST framework would choose, after much parsing.
-            renderer = self.get_renderers()[0]
-            return renderer, renderer.media_type
-        return super().perform_content_negotiation(request, force)
-
     def application(self, permission: Permission = Permission.VIEW) -> Application:
         self._authorized = True
         return access.authorize(self.actor, self.kwargs["app_id"], permission)
