@@ -96,12 +96,11 @@ class Admissions:
 
 def _still_valid(admissions: Collection[Admission]) -> set[Admission]:
     pks, token_pks, digests = zip(*admissions, strict=True) if admissions else ((), (), ())
-    later = {"$gt": timezone.now()}
-    unexpired = {"$or": [{"expires_at": None}, {"expires_at": later}]}
     with pymongo.timeout(database.FIRST_QUERY_SECONDS):
         in_service = _among(Application, pks, archived_at=None, first_reported_at={"$ne": None})
-        tokens = _among(Token, token_pks, revoked_at=None, **unexpired)
-        lent = _among(WorkloadToken, digests, expires_at=later) | {""}
+        rows = database.find(Token, {"_id": {"$in": list(set(token_pks))}})
+        tokens = {token.pk for token in rows if token.state == "active"}
+        lent = _among(WorkloadToken, digests, expires_at={"$gt": timezone.now()}) | {""}
     return {
         each
         for each in admissions

@@ -175,7 +175,10 @@ def members(
 
 
 def all_members(application_pk: Any, cohorts: Iterable[Cohort]) -> list[Instance]:
-    """However long ago they were heard. One may be missed while others join or leave its cohort."""
+    """In the order of their starts, since each report reorders the spans that `members` reads.
+
+    One may be missed while others join or leave its cohort.
+    """
     sizes = Counter[str]()
     for cohort in cohorts:
         sizes[cohort.name] += cohort.count
