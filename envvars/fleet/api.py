@@ -23,6 +23,7 @@ from envvars.models import Head
 from envvars.web.api.base import A, ViewSet, routes
 from envvars.web.api.pagination import LongPages
 from envvars.web.api.schema import Schema
+from envvars.web.handover import arrival_of
 
 
 class OneObjectSchema(Schema):
@@ -87,7 +88,8 @@ class DeliveryViewSet(ViewSet):
         """Whether the instances that were live at the write have this revision, and use it."""
         application, query = self.application(), self.query(DeliveryQuery)
         wanted = delivery.expect(application, number, query["expect"])
-        return long_poll.respond(wanted, query.get("wait", 0), query["until"], _render)
+        seconds = query.get("wait", 0)
+        return long_poll.respond(wanted, arrival_of(request), seconds, query["until"], _render)
 
 
 def _render(found: delivery.Delivery) -> HttpResponse:

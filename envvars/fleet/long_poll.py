@@ -19,9 +19,11 @@ from envvars.writing.outcome import Outcome
 from runtime_watcher.protocol.reports import IN_USE
 
 
-def respond(wanted: Expectation, seconds: float, until: str, render: Render) -> HttpResponse:
-    """Answer once what is waited for is settled, or as it stands after `seconds`."""
-    deadline = time.monotonic() + seconds
+def respond(
+    wanted: Expectation, began: float, seconds: float, until: str, render: Render
+) -> HttpResponse:
+    """Answer once what is waited for is settled, or as it stands `seconds` after `began`."""
+    deadline = began + seconds
     # While it waits, a request keeps this answer as a stand-in, so that one names next to nobody.
     for most in (1, deliveries.MOST_NAMED) if seconds else (deliveries.MOST_NAMED,):
         delivery = deliveries.check(wanted, most)
@@ -44,7 +46,8 @@ def respond_to_write(
         return JsonResponse({**asdict(outcome), "delivery": found})
 
     who = deliveries.AT_WRITE if outcome.changes else deliveries.LIVE
-    return respond(deliveries.expect(application, outcome.revision, who), seconds, until, render)
+    wanted = deliveries.expect(application, outcome.revision, who)
+    return respond(wanted, time.monotonic(), seconds, until, render)
 
 
 def _shortfall(delivery: Delivery, until: str) -> tuple[str, str] | None:

@@ -1,7 +1,10 @@
 import asyncio
+import json
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -10,6 +13,7 @@ from django.http import HttpResponse
 
 from envvars.fleet import delivery, store, waits
 from envvars.models import Revision
+from hyac_site.serving.bridge import Bridge
 from tests.support.api import Api
 from tests.support.waiting import TIMEOUT, wait_until
 
@@ -62,6 +66,29 @@ def test_more_waiters_than_threads_leave_room_for_other_requests(api, report, in
         assert not any(answer.done() for answer in answers)
         api.call("POST", f"{SHOP}/reports/", {"instances": [asdict(instance(1, 50))]})
         assert {answer.result()["delivery"]["state"] for answer in answers} == {"delivered"}
+
+
+def test_time_in_the_queue_counts_towards_a_wait(editor, report, monkeypatch):
+    report(1, 0), editor.write(A="1")
+    long_ago = SimpleNamespace(monotonic=lambda: time.monotonic() - 300)
+    monkeypatch.setattr("hyac_site.serving.bridge.time", long_ago)
+    scope = {
+        "method": "GET",
+        "scheme": "https",
+        "path": f"/api/v1/{SHOP}/revisions/1/delivery/",
+        "query_string": b"wait=300",
+        "headers": [
+            (b"host", b"testserver"),
+            (b"authorization", f"Bearer {editor.token}".encode()),
+        ],
+    }
+
+    async def ask():
+        sent = asyncio.Queue()
+        await Bridge(asyncio.Event())(scope, asyncio.Queue().get, sent.put)
+        return sent.get_nowait()["status"], json.loads(sent.get_nowait()["body"])["state"]
+
+    assert asyncio.run(asyncio.wait_for(ask(), TIMEOUT)) == (200, "pending")
 
 
 def test_wait_is_woken_by_a_report_and_looks_only_then(shop, editor, report, monkeypatch):
