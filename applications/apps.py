@@ -7,6 +7,8 @@ class ApplicationsConfig(AppConfig):
     def ready(self) -> None:
         from applications import logins
         from applications.mongo import pipelines
+        from runtime_watcher import mongo_sessions
 
         logins.connect()
         pipelines.install()
+        mongo_sessions.install()

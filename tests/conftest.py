@@ -8,6 +8,7 @@ Services (no Django needed; started on first use, one of each for a pytest proce
                        replica_set=None makes it standalone, password="..." turns on
                        authentication, options=[...] go to mongod. Fail points are enabled.
     start_redis()      likewise
+    starting_mongo     a MongoDB that cannot be read until its .set_up()
     postgres           a shared PostgreSQL: .port, .url(user, password), .client() as its superuser
     start_proxy(port)  a TCP proxy: .port, .url, .reroute(url), .freeze(), .silence(), .cut(),
                        .resume(), .connections, .accepted

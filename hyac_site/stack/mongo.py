@@ -66,7 +66,7 @@ class Mongo(Child):
         """Return once it takes writes. A first start that was cut short is completed."""
         self.listen()
         try:
-            self._set_up()
+            self.set_up()
         except PyMongoError as error:
             self.check()
             raise StackError(f"MongoDB could not be set up: {error}. See {self.log}.") from error
@@ -79,7 +79,7 @@ class Mongo(Child):
         self.spawn()
         self.wait_for(self._answers)
 
-    def _set_up(self) -> None:
+    def set_up(self) -> None:
         with self._anonymous_client() as anonymous:
             if self.replica_set:
                 self._form_replica_set(anonymous)

@@ -12,6 +12,7 @@ from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 from pymongo.errors import OperationFailure, PyMongoError
 
+from runtime_watcher import mongo_sessions
 from runtime_watcher.errors import Misconfigured, Refused, Unavailable, WatcherError
 from runtime_watcher.protocol import ProtocolError
 from runtime_watcher.protocol.published import COLLECTION, DEFAULT_DATABASE, PublishedReader
@@ -43,6 +44,7 @@ class DirectSource:
         except SealError as error:
             raise Misconfigured(f"HYAC_APP_KEY is not valid: {error}") from None
         self._url = settings.mongo_url
+        mongo_sessions.install()
         # With `connect` off, this checks the URL and looks nothing up.
         self._open(connect=False).close()
 

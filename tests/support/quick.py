@@ -14,6 +14,7 @@ SLOW_FIXTURES = {
     "start_redis",
     "start_server",
     "start_stack",
+    "starting_mongo",
 }
 # These copy databases, build wheels, serve a stand-in for another service, or try every route.
 SLOW_PATHS = (

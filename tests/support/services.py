@@ -89,6 +89,16 @@ def start_mongo(cleanup):
 
 
 @pytest.fixture
+def starting_mongo(cleanup):
+    """It answers, but cannot be read until `.set_up()`, as any mongod for a moment of its start."""
+    folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hyac-tests-"))
+    mongo = Mongo(Path(folder), free_port())
+    cleanup.callback(mongo.kill)
+    mongo.listen()
+    return mongo
+
+
+@pytest.fixture
 def start_redis(cleanup):
     return lambda **options: cleanup.enter_context(private_service(Redis, **options))
 

@@ -1,8 +1,12 @@
 import pytest
 from bson import Int64
 
+from runtime_watcher.errors import WatcherError
 from runtime_watcher.protocol.published import COLLECTION
 from runtime_watcher.sealing import Key, Keyring
+from runtime_watcher.settings import Settings
+from runtime_watcher.sources.direct import DirectSource
+from tests.runtime_watcher.support.published import Published
 from tests.runtime_watcher.support.watching import PROBE
 from tests.support.waiting import wait_until
 
@@ -127,6 +131,20 @@ def test_database_errors_lost_history_and_a_restart_are_outlived(start_mongo, pu
     mongo.start()
     published.change({"GREETING": "after the restart"})
     program.wait_to_have("GREETING", "after the restart")
+
+
+def test_connection_from_before_mongodb_was_ready_works_afterwards(starting_mongo, cleanup):
+    published = Published(starting_mongo.url("hyac"))
+    cleanup.callback(published.client.close)
+    source = DirectSource(Settings.gather({}, published.environment))
+    cleanup.callback(source._client.close)
+    with pytest.raises(WatcherError):
+        next(source.follow())
+
+    starting_mongo.set_up()
+    published.change({"GREETING": "hello"})
+
+    assert next(source.follow()).variables == {"GREETING": "hello"}
 
 
 def test_server_keyring_opens_the_document_too(published, probe):

@@ -39,7 +39,11 @@ class Watched(Process):
         return self.ask(f"os.environ.get({key!r})")
 
     def wait_to_answer(self, code, expected, **options):
-        wait_until(lambda: self.ask(code) == expected, what=f"{code} == {expected!r}", **options)
+        what = f"{code} == {expected!r}"
+        try:
+            wait_until(lambda: self.ask(code) == expected, what=what, **options)
+        except AssertionError as error:
+            raise AssertionError("\n".join([str(error), *self.stderr])) from None
 
     def wait_to_have(self, key, value, **options):
         self.wait_to_answer(f"os.environ.get({key!r})", value, **options)
