@@ -64,9 +64,7 @@ def arrivals(reports: Sequence[tuple[Any, Report]], results: Sequence[Recorded])
 def measure(arrived: Arrivals, now: datetime) -> None:
     for revision, count in arrived.items():
         if written_at := _time_of(*revision):
-            seconds = max((now - written_at).total_seconds(), 0)
-            for _ in range(count):
-                metrics.DELIVERY_SECONDS.observe(seconds)
+            metrics.DELIVERY_SECONDS.observe(max((now - written_at).total_seconds(), 0), count)
 
 
 def _note_first_report(application: Application, moment: datetime) -> None:
