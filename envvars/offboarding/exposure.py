@@ -6,9 +6,8 @@ a change of its flags does not pass for a new value. Where the record leaves dou
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from applications.errors import Invalid
 from applications.models import Application, User
@@ -28,8 +27,7 @@ from envvars.writing import managed_keys
 DISTINCTIVE_LENGTH = 12
 
 
-@dataclass(frozen=True)
-class Secret:
+class Secret(NamedTuple):
     # Where to change it: for an inherited variable, the group.
     app_id: str
     key: str
@@ -96,9 +94,11 @@ class _Record:
     def seen_in(self, past: Past, sighting: Sighting) -> Seen:
         start, end = past.revision(sighting.start), past.revision(sighting.end)
         if sighting.how == sightings.WROTE:
-            return list(_written(past, sighting.keys or (), end))
+            return list(past.new_in(end, sighting.keys or ()))
+        if sighting.how == sightings.WAS_PLAIN and past.stands_alone:
+            return list(past.plain_until(end))
         read = self._read(past, sighting.keys, start, end)
-        if read and any(definition.template for _, definition in read):
+        if not past.stands_alone and any(definition.template for _, definition in read):
             for revision in {start, end}:
                 read += _expanded(self._read(past, sighting.keys, revision, revision))
         if sighting.how == sightings.WAS_PLAIN:
@@ -107,7 +107,7 @@ class _Record:
 
     def _read(self, past: Past, keys: Sequence[str] | None, start: int, end: int) -> Seen:
         """These variables and all that went into them, through groups and templates."""
-        if past.has_templates or past.attachments:
+        if not past.stands_alone:
             return list(self._follow(past, keys, start, end))
         named = past.keys if keys is None else keys
         return [(key, d) for key in named for d in past.definitions(key, start, end) if d]
@@ -143,12 +143,3 @@ def _expanded(read: Seen) -> Seen:
     except Invalid:
         # A group that it referred to has been deleted, with its history.
         return []
-
-
-def _written(past: Past, keys: Sequence[str], revision: int) -> Iterator[tuple[str, Definition]]:
-    """Only new values: a secret's description can be edited without seeing it."""
-    for key in keys:
-        before, *changed = past.definitions(key, max(revision - 1, 0), revision)
-        for after in filter(None, changed):
-            if not before or before.value != after.value:
-                yield key, after

@@ -1,8 +1,7 @@
 """What an application's own variables were at each revision."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,12 +37,12 @@ def pasts_of(states: Mapping[Any, State], pks: Iterable[Any]) -> dict[Any, "Past
 
 class Past:
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._vault, self._own, self._loaded = state.vault, state.contents.own, state.head.revision
         # By revision, from the empty revision 0.
         self.times = [_BEFORE_ALL]
         # For each key, the revisions that changed it and what they left, still sealed.
-        self._numbers: dict[str, list[int]] = defaultdict(lambda: [0])
-        self._stored: dict[str, list[database.Document | None]] = defaultdict(lambda: [None])
+        self._numbers: dict[str, list[int]] = {}
+        self._stored: dict[str, list[database.Document | None]] = {}
         self._opened: dict[str, Definition] = {}
         self.has_templates = False
         self.attachments: list[AuditEntry] = []
@@ -52,13 +51,20 @@ class Past:
         self.times.append(revision["time"].replace(tzinfo=UTC))
         for change in revision["changes"]:
             if change["own"]:
-                self._numbers[change["key"]].append(revision["number"])
-                self._stored[change["key"]].append(change["after"])
-                self.has_templates |= "template" in (change["after"] or ())
+                key, after = change["key"], change["after"]
+                self._numbers.setdefault(key, [0]).append(revision["number"])
+                self._stored.setdefault(key, [None]).append(after)
+                if after and "template" in after:
+                    self.has_templates = True
 
     @property
     def keys(self) -> set[str]:
         return set(self._numbers)
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether a value never took anything in from another variable, or from a group."""
+        return not self.has_templates and not self.attachments
 
     def revision(self, point: Point) -> int:
         if isinstance(point, int):
@@ -69,21 +75,39 @@ class Past:
         """All that `key` was from one revision to another; None while it was no own variable."""
         if not (numbers := self._numbers.get(key)):
             return [None]
-        if numbers[-1] <= start <= end <= self._state.head.revision:
+        if numbers[-1] <= start <= end <= self._loaded:
             # The usual case: it has not changed since.
-            return [self._state.contents.own.get(key)]
+            return [self._own.get(key)]
         first, last = bisect_right(numbers, start) - 1, bisect_right(numbers, end)
         return [self._definition(key, at) for at in range(first, last)]
 
+    def plain_until(self, end: int) -> Iterator[tuple[str, Definition]]:
+        """Every plain value up to a revision. It opens no secret."""
+        for key, stored in self._stored.items():
+            for at in range(1, bisect_right(self._numbers[key], end)):
+                sealed = stored[at]
+                if sealed and not sealed["secret"] and (plain := self._definition(key, at)):
+                    yield key, plain
+
+    def new_in(self, revision: int, keys: Iterable[str]) -> Iterator[tuple[str, Definition]]:
+        """Only new values: a secret's description can be edited without seeing it."""
+        for key in keys:
+            numbers = self._numbers.get(key, [0])
+            at = bisect_right(numbers, revision) - 1
+            if numbers[at] == revision and (after := self._definition(key, at)):
+                before = self._definition(key, at - 1)
+                if not before or before.value != after.value:
+                    yield key, after
+
     def _definition(self, key: str, at: int) -> Definition | None:
-        numbers, state = self._numbers[key], self._state
-        # The latest is open already, unless it was written after the state was loaded.
-        if at == len(numbers) - 1 and numbers[at] <= state.head.revision:
-            return state.contents.own.get(key)
-        if not (stored := self._stored[key][at]):
+        if not at or not (stored := self._stored[key][at]):
             return None
+        numbers = self._numbers[key]
+        # The latest is open already, unless it was written after the state was loaded.
+        if at == len(numbers) - 1 and numbers[at] <= self._loaded:
+            return self._own.get(key)
         if stored["value"] not in self._opened:
-            self._opened[stored["value"]] = state.vault.open_definition(key, stored)
+            self._opened[stored["value"]] = self._vault.open_definition(key, stored)
         return self._opened[stored["value"]]
 
     def groups(self, start: int, end: int) -> list[str]:
