@@ -58,7 +58,7 @@ def one_program(name, changes, stack, postgres):
     return f"{len(traffic.answers) + failed:,} | {failed} | {state.replace('_', ' ')}"
 
 
-def look_for_leaks():
+def look_for_leaks(replacements):
     print("| After replacements | Descriptors | Resident memory, MiB |")
     print("|---|---|---|")
     gateway, port = ScriptedServer(), free_port()
@@ -67,26 +67,27 @@ def look_for_leaks():
     with Watched(*command, "node", PROGRAMS / "copying.js", port, env=gateway.environment) as watch:
         wait_until(lambda: get(port), ignore=ConnectionRefusedError)
         supervisor = psutil.Process(watch.pid)
-        for turn in range(1, 201):
+        for turn in range(1, replacements + 1):
             gateway.change({"GREETING": f"turn-{turn}"})
             gateway.wait_for_effect("in_use")
             assert get(port) == f"turn-{turn}"
-            if turn in (10, 100, 200):
+            if turn in (10, replacements) or turn % 100 == 0:
                 held = f"{supervisor.num_fds()} | {supervisor.memory_info().rss / 2**20:.1f}"
                 print(f"| {turn} | {held} |", flush=True)
-        assert watch.output.count("beside") == 200
+        assert watch.output.count("beside") == replacements
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=[*NAMES, LEAKS], action="append")
     parser.add_argument("--changes", type=int, default=20)
+    parser.add_argument("--replacements", type=int, default=200, help="in the look for leaks")
     arguments = parser.parse_args()
     chosen = arguments.only or [*NAMES, LEAKS]
     if names := [name for name in chosen if name != LEAKS]:
         change_logins(names, arguments.changes)
     if LEAKS in chosen:
-        look_for_leaks()
+        look_for_leaks(arguments.replacements)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,8 @@ def in_scripts(command: Sequence[str], variables: Mapping[str, str]) -> BuiltIn:
     """What the command's own shell scripts name. envsubst may use any key."""
     found: BuiltIn = {}
     for place, line in _script_lines(command):
-        for mention in _MENTION.finditer(line):
-            for key in [mention[1]] if mention[1] else variables:
+        for name in _MENTION.findall(line):
+            for key in [name] if name else variables:
                 found.setdefault(key, (variables.get(key), place))
     found.pop("PYTHONPATH", None)  # A process never has it as it is stored.
     return found

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from runtime_watcher.supervisor.environment import is_private
 
@@ -159,18 +158,22 @@ def exit_code(pid: int) -> int | None:
 
 
 def _stat(pid: str) -> list[bytes]:
-    try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    except OSError:
-        return []
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
 
 
 def _entries(pid: int, name: str) -> list[str]:
     folder = "self" if pid == os.getpid() else pid
+    content = _read(f"/proc/{folder}/{name}")
+    return os.fsdecode(content).split("\0") if content else []
+
+
+def _read(path: str) -> bytes:
+    """Not by pathlib, which interns each pid. That swells Python's table, in 3.12 for good."""
     try:
-        return os.fsdecode(Path(f"/proc/{folder}/{name}").read_bytes()).split("\0")
+        with open(path, "rb") as file:
+            return file.read()
     except OSError:
-        return []
+        return b""
 
 
 def _lines(pid: int, name: str) -> list[str]:
