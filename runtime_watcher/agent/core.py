@@ -7,7 +7,7 @@ import os
 import sys
 from time import monotonic, time
 
-from runtime_watcher.agent import environ, native
+from runtime_watcher.agent import environ, execs, native
 from runtime_watcher.agent.link import ADDRESS_VARIABLE, Address, Link
 from runtime_watcher.agent.requests import Requests
 from runtime_watcher.agent.self_report import Loading, SelfReport
@@ -171,6 +171,11 @@ class Agent:
         finally:  # Python drops what a signal handler raises in here, and the child lives on.
             native.start_thread(self._run, deaf=True)
 
+    def tell_of_exec(self) -> None:
+        if link := self.open_link:
+            message = {"type": "exec", "used": execs.used(self.variables)}
+            self.requests.ask(link, message, _FAREWELL_SECONDS)
+
     def _say_goodbye(self) -> None:
         link = self.open_link
         uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
@@ -186,10 +191,12 @@ def attach_to_supervisor() -> None:
     text = os.environ.get(ADDRESS_VARIABLE)
     if not text or not native.is_main_interpreter():
         return
-    agent = Agent(Address(text))
+    agent, inherited = Agent(Address(text)), environ.data().copy()
     try:
         agent.attach(ATTACH_SECONDS)
+        agent.report.judge.note_start(inherited)
     except OSError as error:
         native.warn(f"process {os.getpid()} starts with the values that it inherited: {error}")
         agent.report.judge.came_late = True
     agent.follow()
+    execs.call_before_each(agent.tell_of_exec)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 IN_USE, PENDING, UNKNOWN, STALE, FAILED = "in_use", "pending", "unknown", "stale", "failed"
 _BEST_TO_WORST = (IN_USE, PENDING, UNKNOWN, STALE, FAILED)
 
-# For a request that is under way to close the connection that it made.
+# For a request that is under way to let go of what it read, and close the connection that it made.
 _CLOSING_SECONDS = 2.0
 _LOGIN_WORDS = frozenset(b"PASSWORD PASSWD PASS PWD USER USERNAME DSN DB DATABASE".split())
 # Read once by the interpreter or by a C library, where we cannot see it.
@@ -53,13 +53,21 @@ class Judge:
         self.came_late = False
         # For a key that was used before Python started: the value that was used, and where.
         self.built_in: dict[str, tuple[str | None, str]] = {}
-        # For a name that connections may be made with: when it changed, and those open then.
-        self._earlier: dict[bytes, tuple[float, Connections]] = {}
+        self._changed_at: dict[bytes, float] = {}
+        # For a name that connections may be made with, those that were open when it changed.
+        self._earlier: dict[bytes, Connections] = {}
+
+    def note_start(self, inherited: Mapping[bytes, bytes]) -> None:
+        """A shell passes on old values, and C code has them before our first snapshot comes."""
+        for name, _ in inherited.items() ^ environ.data().items():
+            if _is_read_once(name):
+                self._variables.changed[name] = inherited.get(name)
 
     def note_change(self, names: Collection[bytes]) -> None:
         reads.look_again()
+        self._changed_at.update(dict.fromkeys(names, monotonic()))
         if connecting := [name for name in names if _may_connect(name)]:
-            self._earlier.update(dict.fromkeys(connecting, (monotonic(), Connections())))
+            self._earlier.update(dict.fromkeys(connecting, Connections()))
 
     def verdict(self) -> Message:
         """The fields of a report that say what has become of the variables."""
@@ -131,7 +139,7 @@ class Judge:
             yield from self._about_unseen_reads(name)
 
     def _about_unseen_reads(self, name: bytes) -> Iterator[Doubt]:
-        if name in _C_NAMES or name.startswith(_C_PREFIXES):
+        if _is_read_once(name):
             yield Doubt(STALE, "C code reads it once", _C_CODE)
         elif not reads.tracking:
             yield Doubt(UNKNOWN, "read tracking is turned off")
@@ -148,16 +156,21 @@ class Judge:
         elif site.repeats:
             if site.may_connect or _is_login(name):
                 yield from self._about_connections(name, site.line)
+            if site.still_uses_other_than(value):
+                yield self._lingering(name, "the program still holds what it last read", site.line)
         elif monotonic() - site.since < 2 * reads.BURST_SECONDS:
             yield Doubt(PENDING, "it has only just been read for the first time")
         else:
             yield Doubt(STALE, "it was read only once", site.line)
 
     def _about_connections(self, name: bytes, line: str) -> Iterator[Doubt]:
-        changed_at, connections = self._earlier.get(name, (0.0, None))
+        connections = self._earlier.get(name)
         if connections and connections.any_left():
-            effect = PENDING if monotonic() - changed_at < _CLOSING_SECONDS else STALE
-            yield Doubt(effect, "a connection from before the change is still open", line)
+            yield self._lingering(name, "a connection from before the change is still open", line)
+
+    def _lingering(self, name: bytes, cause: str, line: str) -> Doubt:
+        is_recent = monotonic() - self._changed_at.get(name, 0.0) < _CLOSING_SECONDS
+        return Doubt(PENDING if is_recent else STALE, cause, line)
 
     def _names_read(self, kept: list[copies.Copy], stale: list[str]) -> Message:
         keys = self._variables.current.keys()
@@ -199,8 +212,12 @@ def _is_for_libpq(name: bytes) -> bool:
     return name.startswith(b"PG") and any(module in sys.modules for module in _LIBPQ_MODULES)
 
 
+def _is_read_once(name: bytes) -> bool:
+    return name in _C_NAMES or name.startswith(_C_PREFIXES)
+
+
 def _is_for_c(name: bytes) -> bool:
-    return name in _C_NAMES or name.startswith(_C_PREFIXES) or _is_for_libpq(name)
+    return _is_read_once(name) or _is_for_libpq(name)
 
 
 def _may_connect(name: bytes) -> bool:

@@ -163,6 +163,17 @@ class AtomicEnviron(_Environ):  # type: ignore[misc]
             copy.texts += [*texts, *texts.values()]
         return texts
 
+    def __copy__(self) -> AtomicEnviron:
+        """A shallow copy shares its variables with the original, and a change would part them."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        """A plain one, whose reads do not pass for fresh ones."""
+        data = self._data.copy()
+        copies.note(data)
+        codecs = self.encodekey, self.decodekey, self.encodevalue, self.decodevalue
+        return _Environ(data.copy(), *codecs)
+
     def items(self) -> _Items:
         return _Items(self)
 

@@ -13,7 +13,7 @@ from runtime_watcher.agent.places import Place, path_from
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable
+    from collections.abc import Callable, Collection
     from contextvars import ContextVar
     from types import FrameType
     from typing import Any
@@ -29,6 +29,11 @@ _SAMPLES = 4
 _MAX_SITES = 200
 # A program that looks up endless names must not make us grow with it.
 _MAX_NAMES = 2_000
+
+# PyPy counts none.
+_references: Callable[[object], int] = getattr(sys, "getrefcount", lambda _: 0)
+_UNHELD = [object()]
+_ALONE = _references(_UNHELD[0])
 
 # Above the first `global` statement, or PyPy refuses their annotations.
 tracking = False
@@ -56,15 +61,23 @@ class Site:
         self.presence_only = False
         self._first = value
         self._mixed = False
-        self._values: list[object] = []
+        # The first few results and the latest, and the value of each.
         self._samples: list[object] = []
+        self._values: list[object] = []
+        # Whether each result was let go before the next read. A loop's variable is not.
+        self._lets_go = True
 
     def add(self, value: object, at: float, text: object = None) -> None:
         self._mixed = self._mixed or value != self._first
-        self.repeats = self.repeats or at - self.since > BURST_SECONDS
-        if isinstance(text, str) and len(self._samples) < _SAMPLES:
-            self._values.append(value)
-            self._samples.append(text)
+        samples = self._samples
+        if not self.repeats and at - self.since > BURST_SECONDS:
+            # While every result lives on, this may be one more caller that races to fill a cache.
+            self.repeats = not (samples and all(are_held(samples)))
+        if self._lets_go and samples and _is_held(samples, -1):
+            self._lets_go = False
+        if isinstance(text, str):
+            self._values[_SAMPLES:] = [value]
+            samples[_SAMPLES:] = [text]
 
     def got_other_than(self, value: bytes | None) -> bool:
         return self._mixed or self._first != (value is not None if self.presence_only else value)
@@ -76,8 +89,13 @@ class Site:
 
     def hoards_other_than(self, value: bytes | None) -> bool:
         """Whether the results of several reads live on. One may be a loop's, or a cache's key."""
-        held = [got for got, kept in zip(self._values, are_held(self._samples)) if kept]
+        held = [got for got, kept in zip(self._values[:_SAMPLES], are_held(self._samples)) if kept]
         return len(held) > 1 and any(got != value for got in held)
+
+    def still_uses_other_than(self, value: bytes | None) -> bool:
+        """Whether the latest result alone lives on: in a long job, or a singleton made at last."""
+        is_old = self._lets_go and self._samples and self._values[-1] != value
+        return bool(is_old) and _is_held(self._samples, -1)
 
 
 class Hot:
@@ -189,11 +207,7 @@ def _site(place: Place, at: float, name: bytes, value: object, keeps: bool) -> S
 
 
 def are_held(texts: list[object]) -> list[bool]:
-    """For each, whether anything but the list refers to it. Python shares the shortest ones."""
-    if not hasattr(sys, "getrefcount"):
-        return [False] * len(texts)
-    alone, *counts = _count_references([object()]) + _count_references(texts)
-    return [count > alone and len(text) > 1 for text, count in zip(texts, counts)]  # type: ignore[arg-type]
+    return [_is_held(texts, index) for index in range(len(texts))]
 
 
 def look_again() -> None:
@@ -210,8 +224,9 @@ def tidy(ours: Collection[bytes]) -> None:
                 del sites[name]
 
 
-def _count_references(objects: Iterable[object]) -> list[int]:
-    return list(map(sys.getrefcount, objects))
+def _is_held(texts: list[Any], index: int) -> bool:
+    """Whether anything but the list refers to it. Python shares the shortest ones."""
+    return _references(texts[index]) > _ALONE and len(texts[index]) > 1
 
 
 def _after_fork() -> None:

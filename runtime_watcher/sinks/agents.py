@@ -13,10 +13,11 @@ from runtime_watcher.agent.link import Address, encode, take_messages
 from runtime_watcher.errors import WatcherError
 from runtime_watcher.reconciler import Target
 from runtime_watcher.supervisor import linux
-from runtime_watcher.supervisor.built_in import BuiltIn, in_what_was_given
+from runtime_watcher.supervisor.built_in import in_what_was_given
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.feed import Feed
 from runtime_watcher.supervisor.generation import Generation
+from runtime_watcher.supervisor.holding import Holding
 from runtime_watcher.supervisor.instances import Instance, Instances
 from runtime_watcher.supervisor.options import Options
 from runtime_watcher.supervisor.reporter import Reporter
@@ -52,7 +53,7 @@ class Agents:
         self.writer = writer
         self.options = options
         # That of the command, where it has only one generation.
-        self.built_in: BuiltIn = {}
+        self.holding: Holding | None = None
         # Set where generations replace each other. Each then has a target of its own.
         self.generation_of: Callable[[int], Generation | None] = lambda pid: None
         self.on_welcome: Callable[[Peer], None] = lambda peer: None
@@ -181,6 +182,7 @@ class Peer(asyncio.Protocol):
         inherited = agents.environment.originals(environ)
         overridden = agents.environment.overridden(environ)
         arguments = [a for a in linux.arguments_of(pid)[1:] if a not in agents.options.command]
+        holding = self._holding(self.instance)
         welcome = {
             "type": "welcome",
             "inherited": inherited,
@@ -189,7 +191,7 @@ class Peer(asyncio.Protocol):
             "assume": agents.options.assume,
             "built_in": {
                 **in_what_was_given(environ, inherited, overridden, arguments),
-                **(generation.holding.built_in if generation else agents.built_in),
+                **(holding.built_in if holding else {}),
             },
         }
         self.send(welcome)
@@ -199,6 +201,9 @@ class Peer(asyncio.Protocol):
         agents.attached.set()
         agents.occupied.set()
 
+    def _holding(self, instance: Instance) -> Holding | None:
+        return instance.generation.holding if instance.generation else self._agents.holding
+
     def _handle(self, instance: Instance, message: Message) -> None:
         if message["type"] == "progress":
             self._agents.instances.update(instance, message["report"], message["importing"])
@@ -206,6 +211,10 @@ class Peer(asyncio.Protocol):
             self._agents.environment.outdate(message["environ"])
         elif message["type"] == "capable" and not message["atomic"]:
             self._agents.feed.note_unsafe_process(instance.pid)
+        elif message["type"] == "exec":
+            if holding := self._holding(instance):
+                holding.note_exec(message["used"])
+            self.send({"type": "answer", "request": message["request"]})
         elif message["type"] in ("write", "goodbye"):
             if message["type"] == "goodbye":
                 self._agents.instances.said_goodbye(instance, message["crashed"])

@@ -47,11 +47,13 @@ class Stray:
 class Holding:
     started_with: Target
     assume: Mapping[str, str]
-    # What the command's scripts took of `started_with`.
+    # What the command's scripts and launchers took.
     built_in: BuiltIn = field(default_factory=dict)
     target: Target = field(init=False)
     # Every key that has had another value since the start.
     changed: set[str] = field(default_factory=set)
+    # Those that had changed when a launcher became another program, which then started with them.
+    _changed_at_exec: set[str] = field(default_factory=set)
     _first_change: float = math.inf
     # Since when the attached processes are known to have the last change, and so pass it on.
     _spread: float = math.inf
@@ -68,9 +70,14 @@ class Holding:
             self._spread, self._all_reached = math.inf, False
         self.target = target
 
+    def note_exec(self, used: BuiltIn) -> None:
+        self.built_in = {**used, **self.built_in}
+        self._changed_at_exec |= self.changed
+
     def unlike_the_start(self, target: Target) -> set[str]:
-        """The keys that a process lacks if it has followed nothing."""
-        return self.unless_assumed(differing(self.started_with.variables, target.variables))
+        """The keys that a process may lack if it has followed nothing."""
+        keys = differing(self.started_with.variables, target.variables)
+        return self.unless_assumed(keys | self._changed_at_exec)
 
     def strays(
         self, find: Callable[[], list[linux.Process]], attached: Mapping[int, bool]

@@ -127,7 +127,7 @@ def _keep_current(service: Service, command: Command) -> Coroutine[Any, Any, Non
     if options.mode != HOT:
         return Reloader(options, feed, command, service.instances, service.health).run()
     service.instances.command_pid = command.pid
-    service.agents.built_in = holding.built_in
+    service.agents.holding = holding
     feed.on_target.append(lambda: holding.hold(feed.target))
     feed.on_target.append(lambda: service.health.judge(feed.target.variables))
     feed.on_target.append(service.instances.on_change)

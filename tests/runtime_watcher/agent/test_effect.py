@@ -62,12 +62,34 @@ def test_copied_keys_are_stale_and_keys_read_at_each_use_are_not(scripted, reade
     for key in set(stale) - {"SHARES_A_HELPER"}:
         assert report["read_at"][key] == line_of(key)
 
-    reader.ask("readers.twice(readers.request), readers.history.clear()")
+    reader.ask("readers.history.clear(), readers.twice(readers.request), readers.history.clear()")
     stale.remove("HOARDED")
     assert verdict(scripted, {"NEVER_READ": "300"})["stale"] == stale
 
     put_back = verdict(scripted, dict.fromkeys(COPIED, "100"), unset=["ABSENT", "IS_NOT_SET"])
     assert (put_back["effect"], put_back["stale"], put_back["read_at"]) == ("in_use", [], {})
+
+
+def test_cache_that_was_filled_late_or_by_a_race_is_stale_and_a_loops_variable_is_not(
+    scripted, reader
+):
+    keys = ["IN_A_LOOP", "RACED", "RETRIED"]
+    verdict(scripted, dict.fromkeys(keys, "100"))
+    reader.ask("def use(): readers.raced(), readers.keep_reading(), readers.retried()")
+    for _ in range(2):
+        assert reader.failure("use()")["raised"] == "ValueError"
+    reader.ask("readers.time.sleep(0.6)")
+    scripted.change({"RETRIED": "200"})
+    scripted.wait_for_report(revision=scripted.revision)
+    reader.ask("use()")
+    reader.ask("del readers.racers[1:]")
+
+    report = verdict(scripted, dict.fromkeys(keys, "300"))
+
+    assert "IN_A_LOOP" not in report["effect_keys"]
+    scripted.wait_for_report(read_at={key: line_of(key) for key in ("RACED", "RETRIED")})
+    reader.ask("readers.retried.cache_clear()")
+    scripted.wait_for_report(effect_keys=["RACED"])
 
 
 def test_import_is_a_copy_however_often_it_reads(scripted, probe, tmp_path):
@@ -158,6 +180,7 @@ def test_copy_for_a_child_does_not_count_unless_it_is_kept(scripted, reader):
     [
         ("{key: len(value) for key, value in os.environ.items()}", ["A", "ADDED"]),
         ("len(os.environb.copy())", ["A", "ADDED"]),
+        ("kept = __import__('copy').deepcopy(os.environ)", ["A", "ADDED"]),
         ("[len(dict(os.environ)) for _ in range(100)]", ["A", "ADDED"]),
         ("[key for key in os.environ if key.startswith('APP_')]", ["ADDED"]),
     ],
@@ -169,6 +192,15 @@ def test_bulk_read_leaves_a_key_stale(scripted, probe, code, stale):
     report = verdict(scripted, {"A": "2", "ADDED": "1"})
 
     assert (report["effect"], report["stale"], report["restart_needed"]) == ("stale", stale, [])
+
+
+def test_shallow_copy_follows_a_change_as_it_follows_a_write(scripted, probe):
+    program = probe(scripted)
+    program.ask("kept = __import__('copy').copy(os.environ)")
+
+    scripted.change({"GREETING": "changed"})
+
+    program.wait_to_answer("kept['GREETING']", "changed")
 
 
 def test_key_that_c_code_reads_is_stale(scripted, probe):

@@ -9,7 +9,7 @@ import time
 AT_IMPORT = os.environ["AT_IMPORT"]
 ON_DEBUG_PAGE = os.environ["ON_DEBUG_PAGE"]
 ABSENT = os.getenv("ABSENT", "default")
-pool, history, sockets = [], [], []
+pool, history, sockets, racers = [], [], [], []
 
 
 def setting(key):
@@ -41,6 +41,23 @@ def open_link(family, address):
     int(os.environ["TARGET"])
     sockets.append(socket.socket(family))
     sockets[-1].connect(address)
+
+
+@functools.cache
+def retried():
+    if (text := os.environ["RETRIED"]) == "100":
+        raise ValueError
+    return text
+
+
+def raced():
+    """As one of several callers who find a cache empty, and are slow to fill it."""
+    racers.append(os.environ["RACED"])
+
+
+def keep_reading():
+    global latest
+    latest = os.environ["IN_A_LOOP"]
 
 
 def twice(function, *arguments):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import psutil
 import pytest
@@ -35,6 +36,49 @@ def test_key_that_an_entry_script_used_is_stale_though_python_never_reads_it(
     assert report["read_at"] == places
     scripted.change({"PASSWORD": "first-secret", "TOKEN": "first-token"}, unset=["WORKERS"])
     scripted.wait_for_effect("in_use")
+
+
+def test_key_that_a_launcher_read_before_its_exec_is_stale(scripted, watch):
+    scripted.change({"CORES": "2", "UNUSED": "nothing"})
+    launcher = (
+        "import os, sys; os.environ.setdefault('OWN', 'x')\n"
+        "os.environ['WORKERS'] = str(2 * int(os.environ['CORES']))\n"
+        "os.execvp(sys.argv[1], sys.argv[1:])"
+    )
+    watch(scripted, "--", sys.executable, "-c", launcher, *PROBE).ready()
+
+    scripted.change({"UNUSED": "changed"})
+    scripted.wait_for_effect("in_use")
+    scripted.change({"CORES": "4"})
+
+    assert scripted.wait_for_effect("stale")[0]["read_at"] == {"CORES": "<string>:2"}
+
+
+def test_going_back_does_not_reach_a_program_that_was_launched_with_a_change(scripted, watch):
+    launcher = "import os; print('waiting'); input(); os.execlp('sh', 'sh', '-c', 'echo up; cat')"
+    program = watch(scripted, "--", sys.executable, "-c", launcher)
+    program.wait_for("^waiting")
+    scripted.change({"MOOD": "calm"})
+    scripted.wait_for_effect("in_use")
+    program.write_line("")
+    program.wait_for("^up")
+
+    scripted.change(unset=["MOOD"])
+
+    scripted.wait_for_report(offered_revision=3, effect_keys=["MOOD"])
+
+
+def test_time_zone_that_a_shell_passed_on_is_stale(scripted, watch):
+    scripted.change({"TZ": "UTC", "UNUSED": "nothing"})
+    program = watch(scripted, "--", "sh", "-c", f"echo waiting; read line; exec {PYTHON}")
+    program.wait_for("^waiting")
+    scripted.change({"TZ": "JST-9", "UNUSED": "changed"})
+    scripted.wait_for_report(offered_revision=3)
+
+    program.write_line("")
+
+    assert program.ready().ask("__import__('time').timezone") == 0
+    scripted.wait_for_report(revision=3, effect="stale", read_at={"TZ": "C code"})
 
 
 def test_auto_runs_the_entry_script_again(scripted, watch):
