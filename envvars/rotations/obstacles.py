@@ -16,6 +16,7 @@ from envvars.values.state import State
 from envvars.writing import managed_keys
 from envvars.writing.effects import attached_to
 from envvars.writing.plan import plan
+from runtime_watcher.protocol.reports import FAILED
 
 INSTANCE, APPLICATION, VARIABLE, CONNECTION = KINDS = (
     "instance",
@@ -24,6 +25,8 @@ INSTANCE, APPLICATION, VARIABLE, CONNECTION = KINDS = (
     "connection",
 )
 MOST_KEPT = 200
+# The usual advice is to correct the value or roll back, and neither touches a rotation's keys.
+_IF_FAILED = "Look at its log. If a grant is missing, give it and restart the container."
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,8 @@ def _instances(
     for each in use.in_the_way:
         if not started_before or each.instance.started_at < started_before:
             cause = f"{each.effect}: {each.cause}"
-            yield _at(member, INSTANCE, str(each.instance), cause, each.advice, not each.final)
+            advice = _IF_FAILED if each.effect == FAILED else each.advice
+            yield _at(member, INSTANCE, str(each.instance), cause, advice, not each.final)
     if not use.proven and not use.in_the_way:
         advice = "Start it under hyac-watch. Without a report there is no proof."
         name, cause = member.application.app_id, use.detail.rstrip(".")

@@ -37,6 +37,10 @@ _PERHAPS_ANOTHER = (
     "This database refuses the login in {user_key} and {password_key}. Make sure that it is the "
     "one that the program uses, or a run will publish a login that does not work there."
 )
+_PERHAPS_MISTYPED = (
+    "There is no variable {missing} yet. Unless the program takes its login from {user_key} and "
+    "{password_key}, delete this rotation: a run would break the login that it has."
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,9 @@ def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:
     before = commit.writable(actor, app_id)
     _check_room(before, wanted)
     login = runs.published_login(Rotation(**wanted.keys), before)
+    if login[1] in wanted.users and login[0] not in wanted.users:
+        cause = f"{wanted.password_key} holds the name of a user, so the two keys may be swapped"
+        raise Invalid({"password_key": cause})
     refused = _check_database(wanted.url, wanted.users, login)
 
     def work() -> Rotation:
@@ -103,7 +110,7 @@ def create(actor: Actor, app_id: str, wanted: Wanted) -> Rotation:
             **wanted.keys,
             mark=_new_mark(),
             steward_id=actor.user_id,
-            note=_PERHAPS_ANOTHER.format(**wanted.keys) if refused else "",
+            note=_doubt(state, wanted, refused),
         )
         _, first_password = runs.published_login(rotation, state)
         rotation.sealed_first_password = state.vault.seal(PASSWORD_NAME, first_password)
@@ -255,6 +262,13 @@ def _check_room(state: State, wanted: Wanted) -> None:
             raise Invalid({name: f"{key} comes from the group {group}. Make the rotation there"})
         if key in state.contents.own and state.contents.own[key].template:
             raise Invalid({name: f"{key} is a template. Name a variable that holds only the value"})
+
+
+def _doubt(state: State, wanted: Wanted, refused: bool) -> str:
+    """Proof cannot catch a wrong key: a program that never reads one counts as using it."""
+    if missing := [key for key in wanted.keys.values() if key not in state.contents.own]:
+        return _PERHAPS_MISTYPED.format(missing=" or ".join(missing), **wanted.keys)
+    return _PERHAPS_ANOTHER.format(**wanted.keys) if refused else ""
 
 
 def _check_successor(rotation: Rotation, text: str) -> None:

@@ -91,11 +91,12 @@ def test_what_cannot_work_is_refused_by_name(rig, root, group, settings):
     assert all(rig.works((user, FIRST)) for user in rig.users)
 
 
-def test_first_run_makes_a_missing_variable_and_says_that_a_third_user_is_left(rig, root):
+def test_missing_variable_is_warned_of_and_made_and_a_third_user_is_left(rig, root):
     root.write(U=plain("legacy"))
     users = [fresh("a"), fresh("b")]
     rig.logins.add_users(*users, password=FIRST)
-    assert make(root, url=rig.logins.add_administrator(users), users=users).status_code == 201
+    made = make(root, url=rig.logins.add_administrator(users), users=users).json()
+    assert made["note"].startswith("There is no variable P yet.")
     rig.pk, rig.route = Rotation.objects.get(name="new").pk, f"{SHOP}/rotations/new/"
     rig.start()
     assert "U holds a third user" in rig.until("waiting")["events"][1]["text"]
@@ -123,6 +124,8 @@ def test_administrator_and_pace_can_be_changed(rig, root, postgres, start_proxy)
     assert "refuses the published login" in refusal(root.patch(rig.route, {"url": successor}))
     root.delete(rig.route)
     keys = {"user_key": "DB_USER", "password_key": "DB_PASSWORD"}
+    swapped = {"user_key": "DB_PASSWORD", "password_key": "DB_USER"}
+    assert "swapped" in refusal(make(root, url=successor, users=rig.users, **swapped))
     assert "refuses the login" in make(root, url=successor, users=rig.users, **keys).json()["note"]
 
 

@@ -72,6 +72,8 @@ def test_without_proof_it_waits_and_names_who_is_in_the_way(rig, root, monkeypat
         assert rig.in_the_way() == expected
         assert metric("hyac_rotations_waiting") == 1
         assert metric("hyac_rotation_obstacles", kind="instance") == 1
+        rig.report("in_use", "failed")
+        assert "If a grant is missing" in rig.sweep()["in_the_way"][0]["advice"]
         rig.report("in_use", "in_use")
         assert rig.in_the_way() == expected[1:]
         assert rig.works(old)
