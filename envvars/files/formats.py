@@ -10,6 +10,11 @@ from runtime_watcher.protocol.limits import MAX_REQUEST_BYTES
 READERS = ("dotenv", "json", "yaml", "docker", "kubernetes")
 # What comes through a pipe has no name to tell its format, and no dotenv file begins like this.
 _JSON = re.compile(r"\s*+(?:\{|\[\s*+[{\]])")
+# Nor like these, which would be refused for a cause that does not help.
+_MISTAKEN = {
+    r"---\s|[\w.-]++:\s": "If it is YAML, choose the format yaml",
+    r"=++ (?:Secret Path|Metadata|Data) =": "For Vault's values, add -format=json",
+}
 
 
 def read(data: bytes, format_name: str, service: str = "") -> Parsed:
@@ -27,4 +32,7 @@ def read(data: bytes, format_name: str, service: str = "") -> Parsed:
         return structured.read(trees.of_json(text), service)
     if format_name in ("yaml", "kubernetes"):
         return structured.read(trees.of_yaml(text), service)
+    for beginning, advice in _MISTAKEN.items():
+        if re.match(beginning, text):
+            raise BadFile("line 1", f"this is not KEY=value. {advice}")
     return docker.read(text) if format_name == "docker" else dotenv.read(text)

@@ -14,6 +14,7 @@ from envvars.values import reading
 from envvars.values import state as states
 from envvars.values.changes import ChangeSet, Edit
 from envvars.values.state import Contents
+from envvars.writing import managed_keys
 from envvars.writing.commit import commit
 from envvars.writing.outcome import Outcome
 from runtime_watcher.protocol.formats import FORMATS, Unwritable
@@ -42,10 +43,12 @@ def prepare(
     if prune and state.contents.own and not parsed.variables:
         raise BadFile("", "the file has no variables, so pruning would delete every one")
     edits = _edits(state.contents, parsed.variables)
-    warnings = [*parsed.warnings, *_replaced(state.contents, edits)]
+    change_set = ChangeSet(edits, prune=prune, base_revision=state.head.revision, kind="import")
+    let_through, _ = managed_keys.guard(state, change_set)
+    warnings = [*parsed.warnings, *_replaced(state.contents, let_through.set)]
     if not parsed.variables:
         warnings.append("The file has no variables.")
-    return ChangeSet(edits, prune=prune, base_revision=state.head.revision, kind="import"), warnings
+    return change_set, warnings
 
 
 def import_file(

@@ -100,6 +100,8 @@ def test_a_doubtful_value_is_kept_with_a_warning(format_name, text, value):
         ("dotenv", "X=1\n\n\nP='hunter2\nY=2\n", "line 4: the quote opened for P is never closed"),
         ("dotenv", 'X="a\nb"\nP="hunter2\nY="2"\n', "line 3: text follows the quote"),
         ("dotenv", "Settings for hunter2\nX=1", "line 1: this is not KEY=value"),
+        ("dotenv", "URL: http://x/?key=hunter2\n", "choose the format yaml"),
+        ("dotenv", "== Secret Path ==\nhunter2\n", "add -format=json"),
         ("dotenv", "X=1\nhunter2\n", "line 2: this is not KEY=value"),
         ("dotenv", "X=1\n3D=hunter2", "line 2: a key starts with"),
         ("dotenv", "X=1\nhunter2/abc==", "line 2: a key starts with"),

@@ -48,6 +48,7 @@ def test_edit_import_rollback_revert_and_promotion_leave_the_login_alone(rig, ro
         body = {"file": BytesIO(file), "prune": True, "dry_run": file != exported}
         imported = root.post(f"{SHOP}/import/", body, format="multipart").json()
         assert left_alone(imported["warnings"]) == kept
+        assert ("replaces it" in str(imported["warnings"])) == ("DATABASE_URL" not in kept)
     assert "OTHER" not in published()
     assert left_alone(undo.rollback(root.actor, "shop", 1).warnings) == KEYS
     assert left_alone(undo.revert(root.actor, "shop", first).warnings) == KEYS
