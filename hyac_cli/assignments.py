@@ -23,17 +23,21 @@ def values(arguments: Sequence[str]) -> dict[str, str]:
     if sum(not equals for _, equals, _ in pairs) > 1 and not sys.stdin.isatty():
         message = "Write KEY=VALUE. Only one key can take its value from standard input."
         raise Failure(Code.USAGE, message)
-    return {key: value if equals else _asked(key) for key, equals, value in pairs}
+    return {
+        key: value if equals else asked(f"Value of {key}", "For an empty value, write KEY=.")
+        for key, equals, value in pairs
+    }
 
 
-def _asked(key: str) -> str:
+def asked(prompt: str, if_empty: str) -> str:
+    """From a hidden prompt, or from standard input."""
     if sys.stdin.isatty():
-        return str(typer.prompt(f"Value of {key}", hide_input=True, err=True))
+        return str(typer.prompt(prompt, hide_input=True, err=True))
     text = files.read(files.STANDARD_STREAM, limits.MAX_VALUE_BYTES + 2).decode()
-    # `echo` adds a line end to a password. A PEM's last one belongs to it.
-    line = re.fullmatch(r"([^\r\n]*)\r?\n", text)
+    # `echo` adds a line end to a password, and Windows a byte-order mark. A PEM stays whole.
+    line = re.fullmatch(r"\ufeff?([^\r\n]*)(?:\r?\n)?", text)
     value = line[1] if line else text
     if not value:
         # Most likely the command before the pipe failed.
-        raise Failure(Code.USAGE, "Standard input is empty. For an empty value, write KEY=.")
+        raise Failure(Code.USAGE, f"Standard input is empty. {if_empty}")
     return value

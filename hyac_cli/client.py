@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import time
 from collections.abc import Iterator
 from json import dumps, loads
@@ -18,6 +19,8 @@ Document = dict[str, Any]
 
 RETRY_PAUSES = (0.2, 0.8, 2.0)
 _PASSING_TROUBLE = (502, 503, 504)
+# What a browser shows, and is often pasted as the server's address.
+_PAGE = re.compile(r"/(?:admin|api/v1)(?:/.*)?$")
 _CODES = {401: Code.NOT_ALLOWED, 403: Code.NOT_ALLOWED, 404: Code.NOT_FOUND, 409: Code.CONFLICT}
 
 
@@ -164,14 +167,17 @@ class Client:
     def _refusal(self, answer: Answer) -> Failure:
         status = answer.status
         problem = own_problem(status, answer.content)
+        advice = ""
+        if 300 <= status < 400:
+            advice = " Set HYAC_URL to the final address."
+        elif status == 404 and (page := _PAGE.search(urlsplit(self.url).path)):
+            advice = f" Give the server's address without {page[0]}."
+        elif status == 401 and problem and self.caller.token:
+            advice = " Run `hyac login`." if self.caller.is_stored else " Check HYAC_TOKEN."
         if not problem:
             message = f"{self.url} answered {status} {answer.reason}, not as Hyac Env does."
-            advice = " Set HYAC_URL to the final address." if 300 <= status < 400 else ""
             return Failure(Code.UNAVAILABLE, message + advice)
         code = _CODES.get(status, Code.UNAVAILABLE if status >= 500 else Code.REFUSED)
-        advice = ""
-        if status == 401 and self.caller.token:
-            advice = " Run `hyac login`." if self.caller.is_stored else " Check HYAC_TOKEN."
         return Failure(code, problem["detail"] + advice, problem)
 
 

@@ -20,7 +20,7 @@ def add(
 ) -> None:
     """Add a webhook, and print its signing secret this once."""
     body = {
-        "url": url or assignments.values(["URL"])["URL"],
+        "url": url or assignments.asked("The receiver's URL", "Pipe in the receiver's URL."),
         "format": "slack" if slack else "json",
         **({"name": name} if name else {}),
     }

@@ -120,6 +120,22 @@ def test_proxy_settings_are_read_as_the_watcher_reads_them(hyac, other_service):
         assert (run.code, "NO_PROXY" in run.err, "hunter2" in run.err) == (code, True, False)
 
 
+@pytest.mark.parametrize("page", ["/admin", "/admin/applications/shop", "/api/v1"])
+def test_an_address_that_was_copied_from_a_browser_gets_advice(run_hyac, other_service, page):
+    run = run_hyac("whoami", HYAC_URL=f"http://{other_service.address}{page}/", HYAC_TOKEN="any")
+
+    assert run.err.endswith(f"without {page}.\n")
+
+
+@pytest.mark.parametrize(
+    "command", ["create main --user a --user b --user-key U --password-key P", "change main --url"]
+)
+def test_an_administrators_url_among_the_arguments_is_not_repeated(run_hyac, command):
+    run = run_hyac("rotations", *command.split(), "redis://admin:hunter2@db", "-a", "shop")
+
+    assert (run.code, "at the prompt" in run.err, "hunter2" in run.err) == (Code.USAGE, True, False)
+
+
 def test_an_address_may_have_any_letters(run_hyac, other_service):
     run_hyac("whoami", HYAC_URL=f"http://{other_service.address}/büro", HYAC_TOKEN="any")
 

@@ -43,6 +43,13 @@ def test_a_piped_line_loses_its_end_and_a_piped_file_is_kept_whole(hyac, piped, 
     assert hyac("get", "A").out.encode() == piped
 
 
+def test_a_line_saved_on_windows_loses_its_byte_order_mark(hyac):
+    hyac("set", "A", stdin=b"\xef\xbb\xbfpw\r\n")
+    hyac("set", "B", stdin=b"\xef\xbb\xbfpw")
+
+    assert published() == {"A": "pw", "B": "pw"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "piped"),
     [
