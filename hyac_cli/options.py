@@ -7,7 +7,8 @@ from typer import Option
 DEFAULT_TIMEOUT = 60.0
 
 AppId = Annotated[
-    str, Option("--app-id", "-a", envvar="HYAC_APP_ID", help="The application or group.")
+    str,
+    Option("--app-id", "-a", envvar="HYAC_APP_ID", help="The application or group. See `setup`."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Reason = Annotated[str, Option("--reason", "-m", help="Why, for the history and the audit log.")]
