@@ -38,7 +38,9 @@ def test_old_generation_serves_on_when_the_new_one_dies_or_is_unhealthy(
 ):
     site = serve(server, *HEALTH, "--health-command", ask)
 
-    assert fails(scripted, site, "crash") == "the new generation exited with 3"
+    # gunicorn exits with 1 if a second worker fails to boot while it stops for the first.
+    causes = {f"the new generation exited with {code}" for code in (1, 3)}
+    assert fails(scripted, site, "crash") in causes
     # The old one would have passed.
     assert fails(scripted, site, "sick") == "the health command exited with 22"
     scripted.change()
