@@ -11,6 +11,7 @@ from runtime_watcher.protocol.reports import FAILED, PENDING, STALE, UNKNOWN
 from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.handover import Handover
 from runtime_watcher.replacing.trial import NotTaken, Overtaken, Trial, Unhealthy
+from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.effects import USED, Fields, doubt
 from runtime_watcher.supervisor.generation import SERVING
@@ -80,8 +81,13 @@ class Replacer:
 
     def _is_starting(self) -> bool:
         """The first generation has no trial, and gets as long to load as the later ones."""
-        is_young = self._command.current.age < self._options.ready_timeout
-        return is_young and any(each.importing for each in self._serving())
+        generation = self._command.current
+        if generation.age >= self._options.ready_timeout:
+            return False
+        if serving := self._serving():
+            return any(each.importing for each in serving)
+        # In another language, an open port is the only sign of having loaded.
+        return not linux.any_listens_on_tcp([p.pid for p in self._command.members(generation)])
 
     def _pass_on(self) -> None:
         self._may_yet_attach = False
@@ -205,10 +211,8 @@ class Replacer:
 
     async def _fall_back(self, target: Target, cause: NotTaken) -> _Outcome:
         good = self._good
-        logger.error(
-            "revision %d is not in use: %s. The values of revision %d stay",
-            *(target.revision, cause, good.revision),
-        )
+        tried = "the rollout's candidate" if target.rollout else f"revision {target.revision}"
+        logger.error("%s is not in use: %s. The last good values stay", tried, cause)
         self._service.health.stop()
         self._feed.put_in_file(good.variables)
         trial = Trial(self._service, self._command, self._handover, good, lambda: False)

@@ -111,10 +111,14 @@ def test_change_in_place_that_fails_the_health_command_is_taken_back(scripted, p
     assert process.get("MOOD") is None
 
 
-def test_first_generation_is_not_unhealthy_while_it_imports(scripted, watch, tmp_path):
+@pytest.mark.parametrize(
+    "program",
+    [[sys.executable, "-c", "import slow; input()"], ["sh", "-c", "read go; :>up; exec cat"]],
+    ids=["importing", "not yet listening"],
+)
+def test_first_generation_is_not_unhealthy_while_it_loads(scripted, watch, tmp_path, program):
     (tmp_path / "slow.py").write_text("input(); open('up', 'w').close()")
     health = ["--health-command", "echo >>checks; test -e up", "--health-interval=0.1"]
-    program = [sys.executable, "-c", "import slow; input()"]
     process = watch(scripted, *AUTO, *health, "--health-failures=9", "--", *program, cwd=tmp_path)
     wait_until(lambda: (tmp_path / "checks").stat().st_size > 12, ignore=FileNotFoundError)
 
