@@ -9,10 +9,16 @@ AUTHORITIES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bund
 AUTHORITIES += [f"{LIB}/authorities.pem"]
 
 
-def copy_to(folder):
+def copy_itself():
     """For an init container, whose image has no `cp`."""
+    import argparse
     import shutil
 
+    parser = argparse.ArgumentParser("hyac-watch")
+    parser.add_argument("--copy-to", metavar="DIR", required=True)
+    folder = parser.parse_args().copy_to
+    if not folder or os.path.realpath(f"{folder}/lib") == os.path.realpath(LIB):
+        parser.error("--copy-to needs another folder than the bundle's own")
     # Not the volume's own folder: only root may set its times and mode.
     try:
         shutil.copytree(LIB, f"{folder}/lib", dirs_exist_ok=True)
@@ -32,7 +38,7 @@ def watch():
     return main(container=container)
 
 
-if len(sys.argv) == 3 and sys.argv[1] == "--copy-to":
-    copy_to(sys.argv[2])
+if sys.argv[1:] and sys.argv[1].partition("=")[0] == "--copy-to":
+    copy_itself()
 else:
     sys.exit(watch())

@@ -108,7 +108,7 @@ def test_a_copy_by_an_init_container_follows_mongodb_by_name_with_no_c_library_a
     volume, hosts = tmp_path / "volume", tmp_path / "hosts"
     volume.mkdir()
     hosts.write_text("127.0.0.1 database\n")
-    init = container({}, WATCH, "--copy-to", "/volume", mounts=["--bind", volume, "/volume"])
+    init = container({}, WATCH, "--copy-to=/volume", mounts=["--bind", volume, "/volume"])
     assert init.wait() == 0, init.output
 
     by_name = {k: v.replace("127.0.0.1", "database") for k, v in published.environment.items()}
