@@ -98,7 +98,10 @@ def advice(instance: Instance, effect: str) -> str:
             "or build what uses the key with runtime_watcher.live()."
         )
     if effect == UNKNOWN and instance.tells_effect and instance.mode in ("signal", "file"):
-        return "Give its watcher a health or reload command, whose verdict is then the proof."
+        return (
+            "If its watcher has no health or reload command, add one, whose verdict is the proof. "
+            "For a key that the program does not read, add --assume KEY=in_use."
+        )
     if effect == UNKNOWN:
         return "For proof, run it under an up-to-date hyac-watch with --on-change auto."
     return ""

@@ -136,8 +136,12 @@ def _report(
             break
         if said != _standing(rollout):
             output.note(said := _standing(rollout))
-        time.sleep(POLL_SECONDS)
-        rollout = client.get(app_route(app_id, "rollouts", rollout["id"]))
+        try:
+            time.sleep(POLL_SECONDS)
+            rollout = client.get(app_route(app_id, "rollouts", rollout["id"]))
+        except KeyboardInterrupt:
+            output.warn("Only the wait has ended. To stop the rollout, run `hyac rollouts abort`.")
+            raise
     deliveries = []
     if in_use and rollout["state"] == "promoted":
         left = options.DEFAULT_TIMEOUT if timeout is None else started + timeout - time.monotonic()

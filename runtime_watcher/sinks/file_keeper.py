@@ -129,8 +129,11 @@ class FileKeeper:
             cause = f"the reload command {problem}, so the old file is back"
             self._fail(target, cause, retry=not was_running)
         elif monotonic() < self._patient_until:
+            cause = f"the reload command {problem}; trying again"
+            if self._retry_in is None:
+                logger.info("%s", cause)
             self._retry_in = _FIRST_RETRY_SECONDS
-            self._report_offer(target, PENDING, f"the reload command {problem}; trying again")
+            self._report_offer(target, PENDING, cause)
         else:
             self._fail(target, f"the reload command {problem}; is the program running?", retry=True)
 

@@ -15,6 +15,11 @@ from runtime_watcher.supervisor import activation, linux
 
 # Python ignores the first two, and we the last. A child would inherit that.
 _RESET_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTOU)
+# The system says "No such file" of a program that is there.
+_NO_INTERPRETER = (
+    "its interpreter or loader is not found. For a script, check the #! line, "
+    "and that it has no Windows line endings"
+)
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,10 @@ class Children:
                     setpgroup=0,
                     setsigdef=_RESET_SIGNALS,
                 )
+        except FileNotFoundError:
+            raise CommandNotFound(f"cannot run {name}: {_NO_INTERPRETER}") from None
         except OSError as error:
-            kind = CommandNotFound if isinstance(error, FileNotFoundError) else CannotExecute
-            raise kind(f"cannot run {name}: {error.strerror}") from None
+            raise CannotExecute(f"cannot run {name}: {error.strerror}") from None
         self._waiting[pid] = self._loop.create_future()
         return Child(pid, self._waiting[pid])
 

@@ -7,7 +7,7 @@ import logging
 import signal
 from collections.abc import Callable, Mapping
 
-from runtime_watcher.errors import WatcherError
+from runtime_watcher.errors import CommandNotFound, WatcherError
 from runtime_watcher.supervisor.children import Children
 from runtime_watcher.supervisor.environment import Environment
 from runtime_watcher.supervisor.options import Options
@@ -68,7 +68,10 @@ class Health:
             child.send_to_group(signal.SIGKILL)
         if not child.exited.done():
             return f"took more than {timeout:g} s"
-        return f"exited with {child.exited.result()}" if child.exited.result() else None
+        code = child.exited.result()
+        if code == CommandNotFound.exit_code:
+            return f"exited with {code} (command not found)"
+        return f"exited with {code}" if code else None
 
     async def _run(self, variables: Mapping[str, str]) -> None:
         failures = 0

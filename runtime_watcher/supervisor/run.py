@@ -71,12 +71,15 @@ def _follow_alone(service: Service) -> None:
 
     apply()
     feed.on_target.append(apply)
-    logger.info(
-        "following %s with no command. To attach a program, put it after `--`: "
-        "hyac-watch --app-id %s -- python app.py",
-        feed.settings.app_id,
-        feed.settings.app_id,
-    )
+    app_id, file = feed.settings.app_id, feed.settings.write_file
+    if file:
+        logger.info("following %s with no command, and keeping %s current", app_id, file)
+    else:
+        logger.info(
+            "following %s with no command. To attach a program, put it after `--`: "
+            "hyac-watch --app-id %s -- python app.py",
+            *(app_id, app_id),
+        )
 
 
 async def _run_as_sidecar(service: Service, stopped: asyncio.Future[int]) -> None:

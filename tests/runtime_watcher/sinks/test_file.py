@@ -14,7 +14,7 @@ def test_file_is_private_and_never_holds_half_a_change(scripted, watch, tmp_path
     file = tmp_path / "app.env"
     scripted.change({"USER": "0", "PASSWORD": "0", "PATH": "/refused"}, unset=["GREETING"])
     process = watch(scripted, "--write-file", file)
-    process.wait_for_log("To attach a program")
+    process.wait_for_log("app.env current")
 
     def holds_the_last():
         found = dotenv.dotenv_values(file)

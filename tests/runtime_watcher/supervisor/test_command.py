@@ -117,6 +117,17 @@ def test_missing_command_exits_127_with_one_line(scripted, watch):
     assert process.stderr == ["hyac-watch: error: no-such-program: command not found"]
 
 
+def test_script_saved_on_windows_is_not_said_to_be_missing(scripted, watch, tmp_path):
+    script = tmp_path / "start.sh"
+    script.write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    script.chmod(0o755)
+
+    process = watch(scripted, "--", script)
+
+    assert process.wait() == 127
+    assert "Windows line endings" in process.stderr[-1]
+
+
 def test_file_that_cannot_be_run_exits_126(scripted, watch):
     process = watch(scripted, "--", PROGRAMS / "probe.py")
 
