@@ -83,13 +83,16 @@ class WholeSnapshots(Gateway):
 class ChangeStream(Listener):
     """One change stream, by MongoDB's OP_MSG."""
 
+    COMMENT = "a benchmark's listener"
+
     def __init__(self, port, database, collection, match):
         super().__init__(port)
         session = {"id": bson.Binary.from_uuid(uuid.uuid4())}
         self._common = {"$db": database, "lsid": session}
         self._collection = collection
         pipeline = [{"$changeStream": {"fullDocument": "updateLookup"}}, {"$match": match}]
-        self._send({"aggregate": collection, "pipeline": pipeline, "cursor": {}})
+        command = {"aggregate": collection, "pipeline": pipeline, "cursor": {}}
+        self._send(command | {"comment": self.COMMENT})
 
     def _send(self, command):
         body = bson.encode(command | self._common)

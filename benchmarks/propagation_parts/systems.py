@@ -79,6 +79,23 @@ def _etcd(folder, port):
     return Child("etcd", command, folder / "etcd.log")
 
 
+@contextlib.contextmanager
+def _change_streams(running, count, listener, *arguments):
+    """A crowd on MongoDB, whose change streams end with it.
+
+    Those of a closed socket would go on waiting for seconds, and slow the next system's writes.
+    """
+    with Crowd.of(count, listener, running.mongo.port, *arguments) as crowd:
+        yield crowd
+    admin = running.client.admin
+    left = [
+        {"$currentOp": {"idleCursors": True}},
+        {"$match": {"cursor.originatingCommand.comment": listener.COMMENT}},
+    ]
+    while sessions := [row["lsid"] for row in admin.aggregate(left)]:
+        admin.command("killSessions", sessions)
+
+
 class Gateway:
     """A write token's POST, with sealing, history and audit, followed through `stream/`."""
 
@@ -120,8 +137,8 @@ class Direct(Gateway):
 
     def crowd(self, count):
         self._http.close()
-        port, keyring = self.running.mongo.port, self.running.keyring
-        return Crowd.of(count, listeners.Direct, port, DATABASE, self.app_id, keyring)
+        arguments = DATABASE, self.app_id, self.running.keyring
+        return _change_streams(self.running, count, listeners.Direct, *arguments)
 
 
 class Elsewhere(Gateway):
@@ -158,7 +175,7 @@ class Plain:
 
     def __init__(self, running):
         self.processes = {"store": running.mongo.pid}
-        self._port = running.mongo.port
+        self._running = running
         self._rows = running.client["plain"]["applications"]
         entries = [{"key": key, "value": value} for key, value in variables(50).items()]
         self._rows.insert_one({"_id": "shop", "environment_variables": entries})
@@ -167,7 +184,7 @@ class Plain:
         self._rows.update_one({"_id": "shop"}, {"$set": {"environment_variables.0.value": value}})
 
     def crowd(self, count):
-        return Crowd.of(count, listeners.Plain, self._port, "plain", "shop")
+        return _change_streams(self._running, count, listeners.Plain, "plain", "shop")
 
 
 class Transaction:
@@ -177,7 +194,7 @@ class Transaction:
 
     def __init__(self, running):
         self.processes = {"store": running.mongo.pid}
-        self._port, self._client = running.mongo.port, running.client
+        self._running, self._client = running, running.client
         Gateway(running).write("1")
         real = running.client[DATABASE]
 
@@ -201,7 +218,7 @@ class Transaction:
             self._client.bulk_write(writes, session=session)
 
     def crowd(self, count):
-        return Crowd.of(count, listeners.Plain, self._port, "floor", "shop")
+        return _change_streams(self._running, count, listeners.Plain, "floor", "shop")
 
 
 class Etcd:
