@@ -11,7 +11,6 @@ from runtime_watcher.protocol.reports import FAILED, PENDING, STALE, UNKNOWN
 from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.handover import Handover
 from runtime_watcher.replacing.trial import NotTaken, Overtaken, Trial, Unhealthy
-from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.effects import USED, Fields, doubt
 from runtime_watcher.supervisor.generation import SERVING
@@ -87,7 +86,7 @@ class Replacer:
         if serving := self._serving():
             return any(each.importing for each in serving)
         # In another language, an open port is the only sign of having loaded.
-        return not linux.any_listens_on_tcp([p.pid for p in self._command.members(generation)])
+        return not self._command.listens(generation)
 
     def _pass_on(self) -> None:
         self._may_yet_attach = False

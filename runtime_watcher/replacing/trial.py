@@ -16,7 +16,6 @@ from runtime_watcher.errors import WatcherError
 from runtime_watcher.reconciler import Target
 from runtime_watcher.replacing.doors import Door, has_queue, is_incidental, knock
 from runtime_watcher.replacing.handover import Handover
-from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.children import send_signal
 from runtime_watcher.supervisor.command import Command
 from runtime_watcher.supervisor.generation import LEAVING, Generation
@@ -111,15 +110,12 @@ class Trial:
         if bool(self._doors) if self._options.overlap is None else self._options.overlap:
             logger.info("starting a new generation beside process %d", self._old.pid)
             return
-        if not self._doors and self._listens(self._old):
+        if not self._doors and self._command.listens(self._old):
             logger.warning(_OUT_OF_REACH)
             # In Python or Node.js a server has doors. This port is then a task's, as a browser's.
             self._must_listen = not self._handover.reaches(self._old)
         logger.info("stopping process %d, to start a new generation", self._old.pid)
         await self._retire(self._old)
-
-    def _listens(self, generation: Generation) -> bool:
-        return linux.any_listens_on_tcp([each.pid for each in self._command.members(generation)])
 
     def _promote(self) -> None:
         self._command.promote(self._new)
@@ -146,7 +142,7 @@ class Trial:
                     calm_since = calm_since if self._doors else monotonic()
                 elif monotonic() - calm_since < self._options.min_uptime:
                     lack = "had only just loaded"
-                elif self._must_listen and not self._listens(self._new):
+                elif self._must_listen and not self._command.listens(self._new):
                     lack = "listened on no port"
                 elif self._handover.gated:
                     lack = await self._lack_at_the_doors(has_accepted)

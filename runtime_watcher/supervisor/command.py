@@ -126,6 +126,9 @@ class Command:
     def members(self, generation: Generation) -> list[linux.Process]:
         return [each for tree in self.families(generation) for each in tree]
 
+    def listens(self, generation: Generation) -> bool:
+        return linux.any_listens_on_tcp([each.pid for each in self.members(generation)])
+
     def generation_of(self, pid: int) -> Generation:
         if len(self.generations) == 1:
             return self.generations[0]
