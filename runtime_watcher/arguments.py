@@ -12,7 +12,14 @@ from runtime_watcher.protocol.reports import IN_USE, STALE
 from runtime_watcher.settings import DIRECT, GATEWAY, Settings
 from runtime_watcher.sinks.file_arguments import add_file_arguments
 from runtime_watcher.status import LIVE, STATES
-from runtime_watcher.supervisor.options import AUTO, HOT, RESTART, SIGNAL, Options
+from runtime_watcher.supervisor.options import (
+    AUTO,
+    HOT,
+    REPLACING_GRACE_PERIOD,
+    RESTART,
+    SIGNAL,
+    Options,
+)
 
 _DESCRIPTION = "Run COMMAND with an application's variables, and keep them current."
 _EPILOG = (
@@ -98,9 +105,11 @@ def build_parser(prog: str) -> argparse.ArgumentParser:
         help=f"failures in a row that make it unhealthy; default: {Options.health_failures}",
     )
     for name, meaning in _DURATIONS.items():
-        default = getattr(Options, name, Settings.startup_timeout)
+        default = f"{getattr(Options, name, Settings.startup_timeout):g}"
+        if name == "grace_period":
+            default += f", or {REPLACING_GRACE_PERIOD:g} under auto or with overlap"
         flag = "--" + name.replace("_", "-")
-        add(flag, type=_duration, metavar="SECONDS", help=f"{meaning}; default: {default:g}")
+        add(flag, type=_duration, metavar="SECONDS", help=f"{meaning}; default: {default}")
     add("--status-file", metavar="PATH", help="keep the status there; default: HYAC_STATUS_FILE")
     add(
         "--status",

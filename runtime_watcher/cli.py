@@ -8,7 +8,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,15 @@ from runtime_watcher.settings import Settings
 from runtime_watcher.status import read_status
 from runtime_watcher.supervisor import linux
 from runtime_watcher.supervisor.children import find_program
-from runtime_watcher.supervisor.options import AUTO, FILE, HOT, RESTART, SIGNAL, Options
+from runtime_watcher.supervisor.options import (
+    AUTO,
+    FILE,
+    HOT,
+    REPLACING_GRACE_PERIOD,
+    RESTART,
+    SIGNAL,
+    Options,
+)
 from runtime_watcher.supervisor.run import supervise
 
 logger = logging.getLogger(__name__)
@@ -85,6 +93,8 @@ def _options(arguments: argparse.Namespace) -> Options:
         arguments.mode = FILE if arguments.reload_command or not arguments.command else HOT
     arguments.assume = dict(arguments.assume or ())
     options = Options(**_given(arguments, Options))
+    if options.replaces and arguments.grace_period is None:
+        options = replace(options, grace_period=REPLACING_GRACE_PERIOD)
     has_program = options.command or options.mode == FILE
     if not has_program and (options.mode != HOT or options.health_command):
         raise Misconfigured("--on-change and --health-command need a command: put it after `--`")

@@ -10,6 +10,9 @@ RESTART = "restart"
 SIGNAL = "signal"
 LIBRARY = "library"
 FILE = "file"
+# The default where the command is replaced. Celery's pool can stall for 30 s after its last task
+# (billiard's GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT), and only then returns what it had fetched.
+REPLACING_GRACE_PERIOD = 60.0
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ import sys
 import time
 
 import celery
+import psutil
 import pytest
 
 from hyac_site.stack.ports import free_port
 from tests.runtime_watcher.support.watching import PROGRAMS, PROMPTLY
-from tests.support.waiting import wait_until
+from tests.support.waiting import TIMEOUT, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +40,27 @@ def test_celery_behind_a_shell_finishes_its_task_when_the_container_stops(
 
     process.wait()
     assert (tmp_path / "done").exists()
+
+
+def test_celery_that_stalls_in_its_shutdown_gets_to_put_its_tasks_back(scripted, watch, redis_url):
+    # -E keeps the agent out, or the watcher would first wait for the suspended process to answer.
+    command = [sys.executable, "-E", *CELERY[1:], "--loglevel=debug"]
+    process = watch(scripted, *AUTO, "--", *command, cwd=PROGRAMS, env={"BROKER": redis_url})
+    with celery.Celery(broker=redis_url, backend=redis_url, set_as_current=False) as client:
+        first, worker = client.send_task("greet"), client.control.inspect(limit=1)
+        child = psutil.Process(first.get(TIMEOUT)[0])
+        wait_until(lambda: {} in (worker.query_task(first.id) or {}).values())
+        # Idle again, it is handed a task, and accepts it only when the shutdown has begun.
+        child.suspend()
+        handed, fetched = client.send_task("greet").id, client.send_task("greet").id
+    process.wait_for(rf"{fetched}\] received")
+
+    scripted.change({"GREETING": "new"})
+    process.wait_for("Stopping Pool")
+    child.resume()
+
+    process.wait_for(rf"{handed}\] succeeded .*'hello'")
+    process.wait_for(rf"{fetched}\] succeeded .*'new'")
 
 
 def test_worker_on_trial_has_its_own_grace_period_when_the_container_stops(scripted, watch):
