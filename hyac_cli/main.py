@@ -70,6 +70,8 @@ def build(command: str = "") -> typer.Typer:
     """With only the module that has `command`, if one has, since loading all takes long."""
     import typer
 
+    from hyac_cli.surplus import DiscreetCommand
+
     app = typer.Typer(
         help="Change the environment variables of running applications.\n\n"
         "Begin with `hyac login URL`. "
@@ -84,6 +86,8 @@ def build(command: str = "") -> typer.Typer:
     modules = {**TOPICS, **{module: [name] for module, name in GROUPS.items()}}
     for module in [each for each in modules if command in modules[each]] or modules:
         commands = import_module(f"hyac_cli.commands.{module}").app
+        for each in commands.registered_commands:
+            each.cls = DiscreetCommand
         app.add_typer(commands, name=GROUPS.get(module))
     return app
 

@@ -3,7 +3,7 @@
 import time
 from typing import Annotated
 
-from typer import Context, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 from hyac_cli import assignments, options, output, times
 from hyac_cli.client import Client, Document, app_route
@@ -20,14 +20,10 @@ Follow = Annotated[
 DEFAULT_TIMEOUT = 600.0
 POLL_SECONDS = 0.25
 _MOST_NAMED = 20
-# Typer would repeat an extra argument in its error, and here it is likely to hold a password.
-_KEEP_EXTRAS = {"allow_extra_args": True}
-_GIVE_THE_URL = "Give the administrator's URL at the prompt, or pipe it in."
 
 
-@app.command(context_settings=_KEEP_EXTRAS)
+@app.command()
 def create(
-    context: Context,
     name: str,
     app_id: options.AppId,
     users: Annotated[list[str], Option("--user", help="A database user. Give two.")],
@@ -37,7 +33,6 @@ def create(
     as_json: options.Json = False,
 ) -> None:
     """Make a rotation. The administrator's URL comes from a prompt or standard input."""
-    _refuse_extras(context)
     if len(users) != 2:
         raise Failure(Code.USAGE, "Give --user twice: two database users take turns.")
     body = {"name": name, "users": users, "user_key": user_key, "password_key": password_key}
@@ -103,9 +98,8 @@ def list_rotations(app_id: options.AppId, as_json: options.Json = False) -> None
             output.warn(f"{each['name']}: {each['note']}")
 
 
-@app.command(context_settings=_KEEP_EXTRAS)
+@app.command()
 def change(
-    context: Context,
     name: str,
     app_id: options.AppId,
     every: Every = None,
@@ -115,7 +109,6 @@ def change(
     as_json: options.Json = False,
 ) -> None:
     """Change how often it runs, or its administrator."""
-    _refuse_extras(context)
     if not (every or url):
         raise Failure(Code.USAGE, "Give --every, --url or both.")
     body: Document = {"every_seconds": _seconds(every)} if every else {}
@@ -143,13 +136,9 @@ def delete(
     output.result({"name": name}, "Deleted. Its keys can be edited again.", as_json)
 
 
-def _refuse_extras(context: Context) -> None:
-    if context.args:
-        raise Failure(Code.USAGE, f"The only argument is the rotation's name. {_GIVE_THE_URL}")
-
-
 def _url() -> str:
-    return assignments.asked("The administrator's URL", _GIVE_THE_URL)
+    advice = "Give the administrator's URL at the prompt, or pipe it in."
+    return assignments.asked("The administrator's URL", advice)
 
 
 def _seconds(every: str | None) -> int | None:

@@ -128,10 +128,17 @@ def test_an_address_that_was_copied_from_a_browser_gets_advice(run_hyac, other_s
 
 
 @pytest.mark.parametrize(
-    "command", ["create main --user a --user b --user-key U --password-key P", "change main --url"]
+    "command",
+    [
+        "rotations create main --user a --user b --user-key U --password-key P -a shop",
+        "rotations change main --url -a shop",
+        "login https://hyac.example",
+        "get DB_URL -a shop",
+        "whoami",
+    ],
 )
-def test_an_administrators_url_among_the_arguments_is_not_repeated(run_hyac, command):
-    run = run_hyac("rotations", *command.split(), "redis://admin:hunter2@db", "-a", "shop")
+def test_a_secret_among_the_arguments_is_not_repeated(run_hyac, command):
+    run = run_hyac(*command.split(), "redis://admin:hunter2@db")
 
     assert (run.code, "at the prompt" in run.err, "hunter2" in run.err) == (Code.USAGE, True, False)
 
