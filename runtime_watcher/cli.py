@@ -95,6 +95,11 @@ def _options(arguments: argparse.Namespace) -> Options:
     options = Options(**_given(arguments, Options))
     if options.replaces and arguments.grace_period is None:
         options = replace(options, grace_period=REPLACING_GRACE_PERIOD)
+    _refuse_contradictions(options)
+    return options
+
+
+def _refuse_contradictions(options: Options) -> None:
     has_program = options.command or options.mode == FILE
     if not has_program and (options.mode != HOT or options.health_command):
         raise Misconfigured("--on-change and --health-command need a command: put it after `--`")
@@ -108,7 +113,6 @@ def _options(arguments: argparse.Namespace) -> Options:
         raise Misconfigured("--preflight-command needs --on-change auto, or restart with --overlap")
     if options.replaces and options.ready_timeout <= options.min_uptime:
         raise Misconfigured("--ready-timeout must be above --min-uptime")
-    return options
 
 
 def _given(arguments: argparse.Namespace, kind: type[Settings | Options]) -> dict[str, Any]:
